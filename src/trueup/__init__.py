@@ -1,0 +1,27 @@
+"""Judge a kernel or compiler change against its reference: is it still right, and is it faster?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from trueup.errors import InputError as InputError
+
+if TYPE_CHECKING:
+    from trueup.arrays.judge import diff as diff
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that each command imports only what it needs.
+_HOMES = {
+    "diff": "trueup.arrays.judge",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'trueup' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,1 @@
+"""Is it right? Dtypes, sources, compiled scans, standards and diagnosis."""

@@ -1,0 +1,1 @@
+"""Is it faster? The measurement model, statistics and rules."""
