@@ -77,7 +77,7 @@ class DiffResult(Result, frozen=True, kw_only=True):
 
 
 def _json_value(value: Value) -> Any:
-    """JSON has no NaN, infinity or complex numbers: they become "nan", "inf", "-inf" and [real, imaginary]."""
+    """What JSON lacks becomes "nan", "inf", "-inf" or [real, imaginary]."""
     if isinstance(value, complex):
         return [_json_value(value.real), _json_value(value.imag)]
     return value if math.isfinite(value) else str(value)

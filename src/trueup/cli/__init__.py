@@ -1,4 +1,4 @@
-"""The `trueup` command. Each subcommand is a module here with `configure(parser)` and `execute(arguments)`."""
+"""The `trueup` command. A subcommand is a module with `configure(parser)` and `execute(arguments)`."""
 
 import argparse
 import os

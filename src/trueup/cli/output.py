@@ -43,7 +43,7 @@ def destinations(arguments: argparse.Namespace) -> dict[str, str]:
 
 
 def deliver(result: Result, chosen: dict[str, str]) -> ExitStatus:
-    """Write the reports and return the exit status. A file that cannot be written does not hide the verdict."""
+    """Write the reports and return the exit status. An unwritable file does not hide the verdict."""
     try:
         for name, path in chosen.items():
             if path != "-":

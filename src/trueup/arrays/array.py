@@ -1,0 +1,153 @@
+"""Arrays as the scans read them: a tile at a time, wherever and however they are stored."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from trueup.arrays.dtypes import DType
+
+Shape = tuple[int, ...]
+
+
+class Tile(NamedTuple):
+    """`rows` runs of `columns` elements. They begin `pitch` apart, from position `start` in row-major order."""
+
+    start: int
+    rows: int
+    columns: int
+    pitch: int
+
+    @property
+    def span(self) -> int:
+        return (self.rows - 1) * self.pitch + self.columns
+
+    def positions(self, offsets: Any) -> Any:
+        """Where in the array the tile's own elements lie."""
+        return self.start + offsets // self.columns * self.pitch + offsets % self.columns
+
+
+class Array:
+    """Elements in `dtype.storage`, one for each index, with any strides. Nothing here writes to them."""
+
+    __slots__ = ("data", "dtype", "shape", "shapeless", "size")
+
+    def __init__(self, data: NDArray[Any], dtype: DType, *, shapeless: bool = False) -> None:
+        self.data = data
+        self.dtype = dtype
+        self.shape: Shape = data.shape
+        self.size: int = data.size
+        self.shapeless = shapeless  # a raw file with no stated shape, which takes the other side's
+
+    def __repr__(self) -> str:
+        return f"<trueup array: {self.dtype} {list(self.shape)}>"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """All the values. Types that NumPy lacks are widened, which copies."""
+        values = self.dtype.values(self.stored())
+        return np.array(values, dtype or (bool if self.dtype.kind == "bool" else None), copy=copy or None)
+
+    def stored(self) -> NDArray[Any]:
+        return self.data
+
+    def with_shape(self, shape: Shape) -> "Array | None":
+        """A shapeless array in `shape`, if the counts match."""
+        return Array(self.data.reshape(shape), self.dtype) if math.prod(shape) == self.size else None
+
+    def viewed_as(self, dtype: DType) -> "Array":
+        """The same bits as another type of the same width."""
+        return Array(self.data.view(dtype.storage.newbyteorder(self.data.dtype.byteorder)), dtype)
+
+    def read(self, tile: Tile) -> tuple[NDArray[Any], int]:
+        """A tile's stored elements as a flat array, and the pitch of its rows there. Copies only if it must."""
+        data = self.data
+        if data.flags.c_contiguous and data.dtype.isnative:
+            return data.ravel()[tile.start : tile.start + tile.span], tile.pitch
+        data = np.atleast_1d(data.squeeze())
+        if tile.rows == 1 or tile.pitch == tile.columns:
+            boxes = list(_boxes(data, data.ndim, tile.start, tile.start + tile.span))
+        else:
+            row, column = divmod(tile.start, tile.pitch)
+            panel = data[..., column : column + tile.columns]
+            boxes = list(_boxes(panel, data.ndim - 1, row, row + tile.rows))
+        gathered, end = np.empty(tile.rows * tile.columns, self.dtype.storage), 0
+        for box in boxes:
+            if box.ndim > 1 and abs(box.strides[-1]) > min(map(abs, box.strides[:-1])):
+                box = box.copy(order="K")  # read memory in its own order, then transpose within the cache
+            gathered[end : end + box.size].reshape(box.shape)[...] = box
+            end += box.size
+        return gathered, tile.columns
+
+    def take(self, positions: NDArray[np.intp]) -> NDArray[Any]:
+        """The values at these row-major positions."""
+        data = self.data
+        if data.flags.c_contiguous:
+            return self.dtype.values(data.ravel()[positions])
+        return self.dtype.values(data[np.unravel_index(positions, self.shape)])
+
+
+class PackedArray(Array):
+    """4-bit elements, two to a byte with the low nibble first. Rows are not padded."""
+
+    __slots__ = ()
+
+    def __init__(self, data: NDArray[np.uint8], dtype: DType, shape: Shape | None = None) -> None:
+        super().__init__(data.reshape(-1), dtype, shapeless=shape is None)
+        self.shape = (2 * data.size,) if shape is None else shape
+        self.size = math.prod(self.shape)
+
+    def stored(self) -> NDArray[Any]:
+        return self._run(0, self.size).reshape(self.shape)
+
+    def with_shape(self, shape: Shape) -> Array | None:
+        fits = (math.prod(shape) + 1) // 2 == self.data.size
+        return PackedArray(self.data, self.dtype, shape) if fits else None
+
+    def viewed_as(self, dtype: DType) -> Array:
+        return PackedArray(self.data, dtype, self.shape)
+
+    def read(self, tile: Tile) -> tuple[NDArray[Any], int]:
+        if tile.rows == 1 or tile.pitch == tile.columns:
+            return self._run(tile.start, tile.span), tile.pitch
+        if tile.start % 2 == tile.pitch % 2 == tile.columns % 2 == 0:
+            rows = self.data.reshape(-1, tile.pitch // 2)[tile.start // tile.pitch :][: tile.rows]
+            return _nibbles(rows[:, tile.start % tile.pitch // 2 :][:, : tile.columns // 2]), tile.columns
+        starts = range(tile.start, tile.start + tile.span, tile.pitch)
+        return np.concatenate([self._run(start, tile.columns) for start in starts]), tile.columns
+
+    def take(self, positions: NDArray[np.intp]) -> NDArray[Any]:
+        return self.dtype.values(self.data[positions // 2] >> (positions % 2 * 4) & 15)
+
+    def _run(self, start: int, count: int) -> NDArray[np.uint8]:
+        return _nibbles(self.data[start // 2 : (start + count + 1) // 2])[start % 2 :][:count]
+
+
+class Deferred(Struct, frozen=True):
+    """An array that is opened only while it is judged, so that a folder does not hold every file open."""
+
+    open: Callable[[], Array]
+
+
+def _nibbles(packed: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    pairs = packed.astype(np.uint16).ravel()
+    pairs |= pairs << 4
+    pairs &= 0x0F0F
+    return pairs.astype("<u2", copy=False).view(np.uint8)
+
+
+def _boxes(data: NDArray[Any], axes: int, start: int, stop: int) -> Iterator[NDArray[Any]]:
+    """Views that cover positions `start` to `stop`, counted in row-major order over the first `axes` axes."""
+    inner = math.prod(data.shape[1:axes])
+    first, last = -(-start // inner), stop // inner
+    if first > last:
+        yield from _boxes(data[last], axes - 1, start - last * inner, stop - last * inner)
+        return
+    if start < first * inner:
+        yield from _boxes(data[first - 1], axes - 1, start % inner, inner)
+    if first < last:
+        yield data[first:last]
+    if stop > last * inner:
+        yield from _boxes(data[last], axes - 1, 0, stop % inner)
