@@ -12,7 +12,9 @@ from trueup.result import ExitStatus, Result
 
 _FORMATS = {
     "json": "the full result as JSON",
+    "markdown": "a pull-request comment",
     "html": "a self-contained page",
+    "junit": "JUnit XML, for the test list of a CI system",
 }
 
 

@@ -11,6 +11,8 @@ from trueup.result import Result
 
 _FORMATS = {
     "text": ("terminal", "plain"),
+    "markdown": ("markdown", "comment"),
+    "junit": ("junit", "xml"),
     "html": ("html", "page"),
     "notebook": ("html", "fragment"),
 }

@@ -1,7 +1,7 @@
 """The document model. It holds plain text only; each renderer does its own escaping."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -49,6 +49,7 @@ class Document(Struct, frozen=True):
     kind: str
     verdict: Span  # one line that can stand alone
     blocks: Sequence[Block]
+    appendix: Callable[[], Sequence[Block]] = tuple  # what only the full report adds; built on demand
 
 
 class Check(Struct, frozen=True):
