@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from trueup.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from trueup.arrays.files import load as load
     from trueup.arrays.judge import diff as diff
 
 __version__ = "0.1.0"
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 # Loaded on first use, so that each command imports only what it needs.
 _HOMES = {
     "diff": "trueup.arrays.judge",
+    "load": "trueup.arrays.files",
 }
 
 

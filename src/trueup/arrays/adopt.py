@@ -39,6 +39,12 @@ def as_array(value: Any) -> Array:
     )
 
 
+def from_float4_pairs(pairs: np.ndarray[Any, Any]) -> Array:
+    """torch's float4_e2m1fn_x2, in which the last axis counts bytes."""
+    shape = (*pairs.shape[:-1], 2 * (pairs.shape or (1,))[-1])
+    return PackedArray(np.ascontiguousarray(pairs), DTYPES["float4_e2m1"], shape)
+
+
 def _from_numpy(data: np.ndarray[Any, Any]) -> Array:
     dtype = _numpy_dtype(data.dtype)
     if data.dtype != dtype.storage:
@@ -67,8 +73,7 @@ def _from_torch(tensor: Any, torch: Any) -> Array:
     if tensor.requires_grad or not tensor.is_cpu or tensor.is_conj() or tensor.is_neg():
         tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
     if tensor.dtype is getattr(torch, "float4_e2m1fn_x2", None):
-        shape = (*tensor.shape[:-1], 2 * (tensor.shape or [1])[-1])
-        return PackedArray(tensor.view(torch.uint8).contiguous().numpy(), DTYPES["float4_e2m1"], shape)
+        return from_float4_pairs(tensor.view(torch.uint8).numpy())
     dtype = _dtype_of(tensor.dtype)
     if (storage := _torch_storage(dtype)) is not tensor.dtype:
         tensor = tensor.view(storage)
