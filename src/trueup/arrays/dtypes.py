@@ -70,7 +70,10 @@ class DType:
             return self.largest + 2.0**103
         if self.bits > 16 or np.inf not in self.table:
             return math.inf
-        return self.largest + float(self.ladder[-1] - self.ladder[-2]) / 2
+        gap = float(self.ladder[-1] - self.ladder[-2])
+        if math.frexp(self.largest)[0] == 0.5:  # at a power of two the grid widens
+            gap *= 2
+        return self.largest + gap / 2
 
     @property
     def component(self) -> "DType":
@@ -89,17 +92,20 @@ class DType:
         return stored
 
     def rounded(self, values: NDArray[Any]) -> NDArray[np.float64]:
-        """Real `values` rounded to this float type: to nearest, ties to even."""
-        wide = np.asarray(values, np.float64)
+        """Real `values` in this float type: to nearest, ties to even. Without infinities it saturates."""
         with np.errstate(over="ignore", invalid="ignore"):
+            wide = np.asarray(values, np.float64)
             if self.bits > 16:
                 return wide.astype(self.storage).astype(np.float64)
             ladder = self.ladder.astype(np.float64)
             above = np.clip(np.searchsorted(ladder, wide), 1, len(ladder) - 1)
             low, high = ladder[above - 1], ladder[above]
             even_above = (above - np.searchsorted(ladder, 0)) % 2 == 0
+            even_above |= not self.fraction_bits  # among bare powers of two, a tie goes up
             middle = (low + high) / 2
             nearest = np.where((wide > middle) | ((wide == middle) & even_above), high, low)
+            if ladder[0] < 0:
+                nearest = np.copysign(nearest, wide)  # a zero keeps its sign
             return np.where(np.abs(wide) < self.overflow, nearest, wide * np.inf)
 
 

@@ -98,7 +98,7 @@ def _is_text(head: bytes) -> bool:
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         return head.decode("utf-16", "replace").isascii()
     odd = re.findall(r"[\x00-\x08\x0e-\x1a\ufffd]", head.decode(errors="replace"))
-    return b"\0" not in head and len(odd) * 10 <= len(head)
+    return b"\0" not in head and len(odd) * 5 <= len(head)
 
 
 def _is_table_of_numbers(head: bytes) -> bool:

@@ -53,4 +53,5 @@ def _from_six_bits(data: Bytes, dtype: DType, shape: Shape) -> Array:
 def _six_bit_codes(data: Bytes) -> Bytes:
     """Four codes from every three bytes."""
     low, middle, high = np.pad(data, (0, -data.size % 3)).reshape(-1, 3).T
-    return np.stack([low, low >> 6 | middle << 2, middle >> 4 | high << 4, high >> 2], axis=1).ravel() & 63
+    codes = [low, low >> 6 | middle << 2, middle >> 4 | high << 4, high >> 2]
+    return np.bitwise_and(np.stack(codes, axis=1).ravel(), 63, dtype=np.uint8)

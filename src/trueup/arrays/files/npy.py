@@ -38,7 +38,7 @@ def read(file: File) -> Array | str:
     return decode(file.bytes, file.request.dtype, alone=file.path == file.request.path)
 
 
-def decode(data: Bytes, stated: DType | None, *, alone: bool = False) -> Any:
+def decode(data: Bytes, stated: DType | None, *, alone: bool = False) -> Array | str:
     """The array in an .npy's bytes, or its text if it holds strings."""
     header, start = header_of(data)
     if isinstance(header.descr, list):

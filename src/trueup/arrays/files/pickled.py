@@ -128,6 +128,8 @@ class _Unpickler(pickle.Unpickler):
             return _CONSTANTS[path]
         if path in _BUILDERS:
             return lambda *arguments: _BUILDERS[path](*arguments)  # fresh, as a pickle can set attributes
+        if module == "torch.return_types":
+            return lambda values, *_: tuple(values)
         if module in ("torch", "torch._utils", "torch.serialization"):
             raise NeedsTorch
         raise InputError(

@@ -1,6 +1,7 @@
 """Files from `torch.save`. Dense tensors are mapped without torch, which is slow to import."""
 
 import warnings
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ def _strided(data: Any, tensor: pickled.Tensor, is_big_endian: bool) -> Array:
 
 def _read_with_torch(file: File, why: str, *, mapped: bool) -> Any:
     try:
-        import torch
+        torch = import_module("torch")
     except ImportError:
         raise InputError(f"{why}, so reading it needs torch: pip install 'trueup[torch]'") from None
     if torch.__version__ < "2.6":  # before that, weights_only could be made to run code
@@ -74,7 +75,7 @@ def _read_with_torch(file: File, why: str, *, mapped: bool) -> Any:
             content = torch.load(file.path, map_location="cpu", weights_only=True, mmap=mapped)
     except Exception as error:  # torch raises a dozen kinds, with pages of advice to load it unsafely
         raise InputError(
-            f"is damaged, or holds more than tensors and plain values ({type(error).__name__} in torch.load); "
+            f"is damaged, or holds more than tensors ({type(error).__name__} in torch.load); "
             "save only tensors, such as model.state_dict()"
         ) from None
     return _converted(content, torch.Tensor, lambda tensor: deferred(file.path, lambda: as_array(tensor)))
