@@ -11,6 +11,7 @@ from trueup.errors import InputError
 from trueup.result import ExitStatus
 
 COMMANDS = {
+    "run": "run a reference and a candidate; judge their outputs and their speed",
     "diff": "judge arrays in files or folders against their reference",
 }
 

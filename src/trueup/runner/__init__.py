@@ -1,0 +1,1 @@
+"""Runs cases: worker processes, the check of their outputs, and their timing."""

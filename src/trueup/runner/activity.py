@@ -1,0 +1,78 @@
+"""What a worker is doing, kept where the parent can read it even after a crash."""
+
+import struct
+from enum import IntEnum
+from time import monotonic
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from trueup.runner.shared import SharedFile
+
+SIDE_NAMES = ("reference", "candidate")
+
+_LAYOUT = struct.Struct("<dBB")
+
+
+class Stage(IntEnum):
+    BETWEEN = 0  # trueup's own work
+    LOADING = 1
+    INPUTS = 2
+    FIRST_CALL = 3
+    CALL = 4
+    TIMING = 5
+    CHECK = 6
+
+
+_SENTENCES = {
+    Stage.BETWEEN: "the {side}'s worker {verb} between calls",
+    Stage.LOADING: "the {side} {verb} while loading",
+    Stage.INPUTS: "inputs() {verb}",
+    Stage.FIRST_CALL: "the {side} {verb}",
+    Stage.CALL: "the {side} {verb} after its first call had worked",
+    Stage.TIMING: "the {side} {verb} while being timed",
+    Stage.CHECK: "check() {verb}",
+}
+
+
+class Moment(NamedTuple):
+    since: float
+    side: int
+    stage: Stage
+
+
+class Activity:
+    def __init__(self, file: SharedFile | None = None) -> None:
+        self.file = file or SharedFile()
+        self._memory = self.file.mapped(_LAYOUT.size)
+
+    def begin(self, side: int, stage: Stage) -> None:
+        _LAYOUT.pack_into(self._memory, 0, monotonic(), side, stage)
+
+    def read(self) -> Moment:
+        since, side, stage = _LAYOUT.unpack_from(self._memory)
+        return Moment(since, side, Stage(stage))
+
+
+class Failure(Struct, frozen=True, kw_only=True):
+    """Why a worker could not do what it was asked."""
+
+    side: int
+    stage: Stage
+    verb: str = ""  # such as "raised ValueError"; without one, the detail says it all
+    detail: str = ""
+    traceback: str = ""
+    timed_out: bool = False
+    compiling: bool = False  # a just-in-time compiler refused the code
+    unreadable: bool = False  # the call returned something that holds no arrays
+
+    @property
+    def message(self) -> str:
+        sentence = self.verb and _SENTENCES[self.stage].format(side=SIDE_NAMES[self.side], verb=self.verb)
+        return ": ".join(part for part in (sentence, self.detail) if part)
+
+
+class WorkerError(Exception):
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure

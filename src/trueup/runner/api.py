@@ -1,0 +1,87 @@
+"""`trueup.run`: the whole job, for callables."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from trueup.arrays.judge import check_options
+from trueup.errors import InputError
+from trueup.runner import cases, libraries, shipping
+from trueup.runner.cases import Case
+from trueup.runner.options import RunOptions
+from trueup.runner.records import RunResult
+from trueup.runner.sources import Code, LiveSource, Source, described, parameter_sets
+from trueup.runner.suite import Progress, Suite
+from trueup.runner.worker.session import Task
+
+
+def run(
+    reference: Callable[..., Any],
+    candidate: Callable[..., Any],
+    inputs: Any = (),
+    *,
+    parameters: Sequence[Mapping[str, Any]] | None = None,
+    check: Callable[[Any, Any, Any], Any] | None = None,
+    name: str | None = None,
+    in_process: bool = False,
+    save_failures: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> RunResult:
+    """Run both sides, and judge whether the candidate is right and whether it is faster.
+
+    `inputs` is a function that makes the arguments, given a seeded NumPy generator if it takes `rng`,
+    and each of `parameters` by keyword. It may also be the arguments themselves. A tuple or list is
+    passed by position, a dict by keyword, and anything else as the only argument.
+
+    `check(inputs, reference_output, candidate_output)` replaces the comparison of outputs.
+
+    `options` are `timeout`, `budget`, `margin`, `seed`, `draws`, `precise` and `fail_on`, as on the
+    command line, and those of `trueup.diff`, such as `standard`, `rtol`, `atol` and `precision`.
+    """
+    for role, value in (("reference", reference), ("candidate", candidate), ("check", check or len)):
+        if not callable(value):
+            raise InputError(
+                f"the {role} must be callable, not a {type(value).__name__}; for arrays, use diff"
+            )
+    own = RunOptions(**{key: options.pop(key) for key in RunOptions.__struct_fields__ if key in options})
+    check_options(**options)
+    sets = [described(one) for one in parameter_sets(parameters)]
+    if parameters and not callable(inputs):
+        raise InputError("`parameters` are passed to `inputs`, which must then be a function")
+
+    sides = Code(reference, inputs, check, parameters), Code(candidate, inputs, check, parameters)
+    source: Source = LiveSource(sides)
+    needs, notes = [], []
+    if not in_process:
+        try:
+            source = shipping.ship(sides)
+            needs = shipping.libraries_in(source)
+        except Exception as error:
+            in_process = True
+            notes.append(
+                f"the callables cannot be sent to another process ({error}); a case file avoids that"
+            )
+
+    folder = None if save_failures is None else Path(save_failures)
+    suite = Suite(own, options, in_process=in_process, save_failures=folder, progress=progress)
+    suite.notes += notes
+    found = [
+        Case(
+            name=label,
+            parameters=sets[position],
+            candidate=_name_of(candidate),
+            task=Task(source, position, own.seed),
+            variables=libraries.startup_variables(),
+            replay=f"trueup.run(..., seed={own.seed})",
+        )
+        for position, label in enumerate(cases.names(name or _name_of(reference), sets))
+    ]
+    with suite.started(needs):
+        return suite.run(found)
+
+
+def _name_of(function: Any) -> str:
+    function = getattr(function, "func", function)
+    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")

@@ -1,0 +1,278 @@
+"""Everything that the parent can ask of a worker. Each public method is one request."""
+
+import gc
+import random
+import resource
+import sys
+from collections.abc import Sequence
+from functools import partial
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from trueup import environment
+from trueup.arrays.adopt import as_array, is_plain
+from trueup.arrays.nested import leaves
+from trueup.errors import InputError
+from trueup.runner import frozen, libraries
+from trueup.runner.activity import SIDE_NAMES, Activity, Stage
+from trueup.runner.exports import Exports, export
+from trueup.runner.shared import Parcel
+from trueup.runner.sources import Code, Source, described, parameter_sets
+from trueup.runner.worker import arguments, failures, verdicts
+from trueup.runner.worker.clocks import Clock, clock_in_use
+from trueup.runner.worker.knobs import thread_counts
+from trueup.runner.worker.scope import Scope, Scopes
+from trueup.runner.worker.seeds import seed_globals
+from trueup.runner.worker.supply import Supply
+from trueup.runner.worker.widening import Widener
+from trueup.timing.paired_sampling import REFERENCE, Plan, Run, sample_process
+from trueup.timing.warmup import Sampler
+
+
+class Task(Struct, frozen=True):
+    """One parameter set of a source."""
+
+    source: Source
+    position: int = 0
+    seed: int = 0
+
+
+class Loaded(Struct, frozen=True):
+    parameters: list[dict[str, Any]]
+    variables: dict[str, str]  # the environment that libraries should have started with
+
+
+class Drawn(Struct, frozen=True):
+    inputs: Parcel
+    sets_up: bool  # inputs() also changed its module or the settings, so each side must run it
+
+
+class Called(Struct, frozen=True, kw_only=True):
+    outputs: Exports | None = None
+    native: Parcel | None = None  # the outputs as they were returned, for the case's own check
+    written: list[str] = []  # the arguments that stand for the outputs, when nothing was returned
+    changed_inputs: bool = False
+    seconds: float = 0.0
+    peak_growth: int = 0  # bytes
+    threads: dict[str, int] = {}
+    libraries: list[str] = []
+    environment: dict[str, str] = {}
+
+
+class Timing(Struct, frozen=True):
+    """What a timing worker needs besides its plan."""
+
+    task: Task
+    inputs: Parcel
+    fresh: bool
+    sets_up: bool
+
+
+class Side:
+    def __init__(self, scope: Scope, code: Code, task: Task) -> None:
+        self.scope, self.code, self.task = scope, code, task
+        self.calls = 0
+
+
+class Session:
+    def __init__(self, activity: Activity, kept: frozen.Kept | None = None) -> None:
+        self.activity = activity
+        self.scopes = Scopes()
+        self._kept = kept
+        self._sides: dict[int, Side] = {}
+        self._start_peak = _peak_memory()
+        self._supply: Supply
+        self._clock: Clock
+        self._padding: list[Any] = []
+
+    def load(self, task: Task, side: int) -> Loaded:
+        scope = self.scopes.new()
+        self.scopes.enter(scope)
+        self.activity.begin(side, Stage.LOADING)
+        code = task.source.load(side, self.scopes, task.seed)
+        self._sides[side] = Side(scope, code, task)
+        parameters = [described(one) for one in parameter_sets(code.parameters)]
+        return Loaded(parameters, libraries.startup_variables())
+
+    def draw(self, number: int) -> Drawn:
+        before = self._state()
+        inputs = self._draw(REFERENCE, number)
+        sets_up = self._state() != before
+        return Drawn(frozen.freeze(inputs, self._kept), sets_up)
+
+    def call(self, side: int, inputs: Parcel, number: int, written: Sequence[str] | None = None) -> Called:
+        """The reference says which arguments are `written`; the other side is told."""
+        if side != REFERENCE:
+            self._draw(side, number)  # for whatever else it sets up
+        self._enter(side, Stage.BETWEEN)
+        given = frozen.thaw(inputs, self._kept)
+        recipe = frozen.dismantle(given, self._kept)[0]
+        result, seconds = self._call(side, self._sides[side].code.function, given, number)
+        if written is None and result is None:
+            written = _changed_leaves(frozen.thaw(inputs, self._kept), given)
+        outputs, native = self._copy_out(side, _arguments(given, written) if written else result)
+        untouched = [recipe, *inputs.parts()[1:]]
+        return Called(
+            outputs=outputs,
+            native=native,
+            written=list(written or ()),
+            changed_inputs=not self._still(given, untouched),
+            seconds=seconds,
+            peak_growth=_peak_memory() - self._start_peak,
+            threads=thread_counts(self.scopes.settings()),
+            libraries=libraries.imported(),
+            environment=environment.describe(),
+        )
+
+    def call_widened(self, inputs: Parcel, number: int, written: Sequence[str], nudge: int = 0) -> Called:
+        """The reference in float64. It gives no outputs if there was nothing to widen."""
+        self._draw(REFERENCE, number)
+        self._enter(REFERENCE, Stage.BETWEEN)
+        side = self._sides[REFERENCE]
+        widen = Widener(np.random.default_rng([side.task.seed, number, nudge]) if nudge else None)
+        given, function = widen(frozen.thaw(inputs, self._kept)), widen(side.code.function)
+        if widen.narrowest >= 8:
+            return Called()
+        result, _ = self._call(REFERENCE, function, given, number)
+        return Called(outputs=export(leaves(_arguments(given, written) if written else result)))
+
+    def check(self, inputs: Parcel, reference: Parcel, candidate: Parcel) -> str | None:
+        self._enter(REFERENCE, Stage.CHECK)
+        check = self._sides[REFERENCE].code.check
+        assert check
+        values = (frozen.thaw(parcel, self._kept) for parcel in (inputs, reference, candidate))
+        objection = verdicts.objection(check, *values)
+        return objection and failures.printable(objection)
+
+    def arrays_in(self, value: Parcel, name: str) -> Exports:
+        """The arrays in a frozen value, for saving."""
+        self._enter(REFERENCE, Stage.BETWEEN)
+        found = leaves({name: frozen.thaw(value, self._kept)})
+        return export({name: leaf for name, leaf in found.items() if _is_array(leaf)})
+
+    def time_together(self, timing: Timing, plan: Plan) -> Run | None:
+        """One process's pairs, or None if a side turned out to write to its inputs."""
+        layout = random.Random(plan.seed)
+        self._supply_inputs(timing, layout)
+        run = sample_process(partial(self._start, timing, layout), plan, perf_counter)
+        return None if self._supply.spoiled() else run
+
+    def start_alone(self, timing: Timing, side: int, seed: int) -> None:
+        """Make one side ready for `sample`."""
+        layout = random.Random(seed)
+        self._supply_inputs(timing, layout)
+        self._start(timing, layout, side)
+
+    def sample(self, side: int, batch: int, lead_in: int = 0) -> float:
+        self._enter(side, Stage.BETWEEN)
+        function = self._sides[side].code.function
+        for count in (*[1] * lead_in, batch):
+            calls = self._supply.calls(side, count)
+            self.activity.begin(side, Stage.TIMING)
+            seconds = self._clock.time(function, calls)
+        self.activity.begin(side, Stage.BETWEEN)
+        return max(seconds, 1e-9) / batch
+
+    def spoiled(self) -> bool:
+        return self._supply.spoiled()
+
+    def _supply_inputs(self, timing: Timing, layout: random.Random) -> None:
+        # Freeing one large block moves glibc's thresholds to where a long-running program has them.
+        # Before that, whether temporaries cost page faults depends on what ran earlier.
+        np.empty((32 << 20) - (64 << 10), np.uint8)
+        self._pad_heap(layout)
+        self._supply = Supply(timing.inputs, timing.fresh, self._kept)
+
+    def _start(self, timing: Timing, layout: random.Random, side: int) -> Sampler:
+        self._pad_heap(layout)
+        self.load(timing.task, side)
+        if timing.sets_up:
+            self._draw(side, 0)
+        [(positional, keywords)] = self._supply.calls(side, 1)
+        self.activity.begin(side, Stage.FIRST_CALL)
+        self._sides[side].code.function(*positional, **keywords)
+        self._clock = clock_in_use()
+        if self._kept is None:
+            gc.freeze()  # or a collection in either side's sample would walk all that was loaded
+        return partial(self.sample, side)
+
+    def _pad_heap(self, layout: random.Random) -> None:
+        """Forks share their template's addresses, so move what is allocated next."""
+        self._padding += [
+            bytes(layout.randrange(16, 1 << bits)) for bits in (6, 8, 9, 11, 12, 13, 16, 18, 20)
+        ]
+
+    def _enter(self, side: int, stage: Stage) -> None:
+        self.scopes.enter(self._sides[side].scope)
+        self.activity.begin(side, stage)
+
+    def _draw(self, side: int, number: int) -> Any:
+        self._enter(side, Stage.INPUTS)
+        code, task = self._sides[side].code, self._sides[side].task
+        return arguments.draw(code.inputs, parameter_sets(code.parameters)[task.position], task.seed, number)
+
+    def _state(self) -> Any:
+        """A shallow picture of what inputs() could set up."""
+        names = getattr(self._sides[REFERENCE].code.inputs, "__globals__", {})
+        tables = [names, *(value for key, value in names.items() if type(value) is dict and key[:2] != "__")]
+        return self.scopes.settings(), [list(map(id, table.values())) for table in tables]
+
+    def _call(self, side: int, function: Any, given: Any, number: int) -> tuple[Any, float]:
+        own = self._sides[side]
+        seed_globals(own.task.seed, number, 2)
+        results = []
+
+        def keeping(*positional: Any, **keywords: Any) -> Any:
+            results.append(function(*positional, **keywords))
+            return results[0]
+
+        self.activity.begin(side, Stage.CALL if own.calls else Stage.FIRST_CALL)
+        own.calls += 1
+        seconds = clock_in_use().time(keeping, [arguments.spread(given)])
+        return results[0], seconds
+
+    def _copy_out(self, side: int, result: Any) -> tuple[Exports | None, Parcel | None]:
+        try:
+            if self._sides[side].code.check:
+                return None, frozen.freeze(result, self._kept)
+            return export(leaves(result)), None
+        except (InputError, TypeError, ValueError) as error:
+            raise failures.UnreadableOutputError(f"the {SIDE_NAMES[side]}'s output: {error}") from None
+
+    def _still(self, given: Any, untouched: list[Any]) -> bool:
+        try:
+            return frozen.same_parts(frozen.dismantle(given, self._kept), untouched)
+        except Exception:  # the kernel hung something on its inputs that cannot be frozen
+            return False
+
+
+def _arguments(given: Any, names: Sequence[str]) -> dict[str, Any]:
+    found = leaves({"inputs": given})
+    return {name: found[name] for name in names if name in found}
+
+
+def _changed_leaves(before: Any, after: Any) -> list[str]:
+    old, new = leaves({"inputs": before}), leaves({"inputs": after})
+    return [
+        name
+        for name, leaf in new.items()
+        if _is_array(leaf) and (name not in old or _content(leaf) != _content(old[name]))
+    ]
+
+
+def _content(leaf: Any) -> bytes:
+    return as_array(leaf).stored().tobytes()
+
+
+def _is_array(leaf: Any) -> bool:
+    try:
+        return not is_plain(leaf) and as_array(leaf) is not None
+    except InputError:
+        return False
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
