@@ -8,6 +8,7 @@ from trueup.errors import InputError as InputError
 if TYPE_CHECKING:
     from trueup.arrays.files import load as load
     from trueup.arrays.judge import diff as diff
+    from trueup.arrays.standards import register_standard as register_standard
     from trueup.runner.api import run as run
 
 __version__ = "0.1.0"
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 # Loaded on first use, so that each command imports only what it needs.
 _HOMES = {
     "diff": "trueup.arrays.judge",
+    "register_standard": "trueup.arrays.standards",
     "run": "trueup.runner.api",
     "load": "trueup.arrays.files",
 }

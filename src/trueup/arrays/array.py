@@ -14,7 +14,7 @@ Shape = tuple[int, ...]
 
 
 class Tile(NamedTuple):
-    """`rows` runs of `columns` elements. They begin `pitch` apart, from position `start` in row-major order."""
+    """`rows` runs of `columns` elements, `pitch` apart, from position `start` in row-major order."""
 
     start: int
     rows: int
@@ -61,18 +61,28 @@ class Array:
         """The same bits as another type of the same width."""
         return Array(self.data.view(dtype.storage.newbyteorder(self.data.dtype.byteorder)), dtype)
 
+    def components(self) -> "Array":
+        """A complex array as real numbers, with one more axis for the two parts."""
+        if self.dtype.kind != "complex":
+            return self
+        part = self.dtype.component
+        return Array(self.data[..., None].view(part.storage.newbyteorder(self.data.dtype.byteorder)), part)
+
     def read(self, tile: Tile) -> tuple[NDArray[Any], int]:
-        """A tile's stored elements as a flat array, and the pitch of its rows there. Copies only if it must."""
+        """A tile's stored elements, flat, and the pitch of its rows there. Copies only if it must."""
         data = self.data
         if data.flags.c_contiguous and data.dtype.isnative:
             return data.ravel()[tile.start : tile.start + tile.span], tile.pitch
         data = np.atleast_1d(data.squeeze())
         if tile.rows == 1 or tile.pitch == tile.columns:
             boxes = list(_boxes(data, data.ndim, tile.start, tile.start + tile.span))
-        else:
+        elif tile.pitch == data.shape[-1]:
             row, column = divmod(tile.start, tile.pitch)
             panel = data[..., column : column + tile.columns]
             boxes = list(_boxes(panel, data.ndim - 1, row, row + tile.rows))
+        else:
+            starts = range(tile.start, tile.start + tile.span, tile.pitch)
+            boxes = [box for start in starts for box in _boxes(data, data.ndim, start, start + tile.columns)]
         gathered, end = np.empty(tile.rows * tile.columns, self.dtype.storage), 0
         for box in boxes:
             if box.ndim > 1 and abs(box.strides[-1]) > min(map(abs, box.strides[:-1])):
@@ -81,12 +91,32 @@ class Array:
             end += box.size
         return gathered, tile.columns
 
+    def read_rows(self, tile: Tile) -> NDArray[Any]:
+        """A tile's stored elements as a matrix."""
+        flat, pitch = self.read(tile)
+        return np.ndarray(
+            (tile.rows, tile.columns), flat.dtype, flat.data, strides=(pitch * flat.itemsize, flat.itemsize)
+        )
+
     def take(self, positions: NDArray[np.intp]) -> NDArray[Any]:
         """The values at these row-major positions."""
+        return self.dtype.values(self._pick(positions))
+
+    def item(self, position: int) -> Any:
+        """The value at one position, as a Python number."""
+        value = self.take(np.array([position])).item()
+        return int(value) if self.dtype.is_whole else value
+
+    def sample(self, positions: NDArray[np.intp]) -> "Array":
+        return Array(self._pick(positions), self.dtype)
+
+    def _pick(self, positions: NDArray[np.intp]) -> NDArray[Any]:
         data = self.data
-        if data.flags.c_contiguous:
-            return self.dtype.values(data.ravel()[positions])
-        return self.dtype.values(data[np.unravel_index(positions, self.shape)])
+        return (
+            data.ravel()[positions]
+            if data.flags.c_contiguous
+            else data[np.unravel_index(positions, self.shape)]
+        )
 
 
 class PackedArray(Array):
@@ -118,11 +148,34 @@ class PackedArray(Array):
         starts = range(tile.start, tile.start + tile.span, tile.pitch)
         return np.concatenate([self._run(start, tile.columns) for start in starts]), tile.columns
 
-    def take(self, positions: NDArray[np.intp]) -> NDArray[Any]:
-        return self.dtype.values(self.data[positions // 2] >> (positions % 2 * 4) & 15)
+    def _pick(self, positions: NDArray[np.intp]) -> NDArray[Any]:
+        return (self.data[positions // 2] >> (positions % 2 * 4) & 15).astype(np.uint8)
 
     def _run(self, start: int, count: int) -> NDArray[np.uint8]:
         return _nibbles(self.data[start // 2 : (start + count + 1) // 2])[start % 2 :][:count]
+
+
+class DerivedArray(Array):
+    """`formula` applied to other arrays' values, a tile at a time."""
+
+    __slots__ = ("formula", "sources")
+
+    def __init__(self, formula: Callable[..., NDArray[Any]], dtype: DType, *sources: Array) -> None:
+        super().__init__(np.empty(0, dtype.storage), dtype)
+        self.shape, self.size = sources[0].shape, sources[0].size
+        self.formula = formula
+        self.sources = sources
+
+    def read(self, tile: Tile) -> tuple[NDArray[Any], int]:
+        values = (source.dtype.values(source.read_rows(tile)) for source in self.sources)
+        return self._apply(values).ravel(), tile.columns
+
+    def _pick(self, positions: NDArray[np.intp]) -> NDArray[Any]:
+        return self._apply(source.take(positions) for source in self.sources)
+
+    def _apply(self, values: Iterator[NDArray[Any]]) -> NDArray[Any]:
+        with np.errstate(all="ignore"):
+            return np.asarray(self.formula(*values), self.dtype.storage)
 
 
 class Deferred(Struct, frozen=True):
@@ -151,3 +204,7 @@ def _boxes(data: NDArray[Any], axes: int, start: int, stop: int) -> Iterator[NDA
         yield data[first:last]
     if stop > last * inner:
         yield from _boxes(data[last], axes - 1, 0, stop % inner)
+
+
+def zeros_like(array: Array) -> Array:
+    return Array(np.broadcast_to(np.zeros((), array.dtype.storage), array.shape), array.dtype)

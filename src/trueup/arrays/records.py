@@ -16,7 +16,7 @@ class Element(Struct, frozen=True):
     reference: Value  # the precise run's value, where one was used
     candidate: Value
     relative_error: float  # signed
-    allowed: float  # the largest absolute error that would have passed here
+    allowed: float | None  # the largest absolute error that would have passed here
 
 
 class Diagnosis(Struct, frozen=True):
@@ -38,6 +38,7 @@ class Output(Struct, frozen=True, kw_only=True):
     metrics: Metrics = {}
     worst: tuple[Element, ...] = ()
     diagnosis: tuple[Diagnosis, ...] = ()
+    hint: str = ""  # what to change if the difference is intended
     error_map: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()  # doubts that travel with the verdict
 
@@ -63,6 +64,7 @@ class DiffResult(Result, frozen=True, kw_only=True):
     kind: ClassVar[str] = "diff"
 
     outputs: tuple[Output, ...]
+    notes: tuple[str, ...] = ()
 
     @property
     def exit_status(self) -> ExitStatus:
@@ -73,7 +75,7 @@ class DiffResult(Result, frozen=True, kw_only=True):
         return ExitStatus.PASSED
 
     def json_fields(self) -> dict[str, Any]:
-        return {"outputs": [output.json_fields() for output in self.outputs]}
+        return {"outputs": [output.json_fields() for output in self.outputs], "notes": self.notes}
 
 
 def _json_value(value: Value) -> Any:

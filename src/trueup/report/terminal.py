@@ -77,7 +77,7 @@ def _table(table: Table, paint: Paint) -> Iterator[str]:
         lengths = [len(text) if text.isascii() else cell_len(text) for text in texts]
         width = max(lengths)
         painted = (paint(text, span.tone) for text, span in zip(texts, spans, strict=True))
-        gaps = (" " * (width - length) for length in lengths)
+        gaps = [" " * (width - length) for length in lengths]
         columns.append(
             map("".join, zip(*((gaps, painted) if align == ">" else (painted, gaps)), strict=True))
         )

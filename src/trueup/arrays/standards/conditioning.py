@@ -1,0 +1,64 @@
+"""Whether a failure only shows that the task is ill-conditioned.
+
+The nudged runs show how far each element moves when the inputs move by 2**-16. If the task amplifies that
+far more than a well-conditioned one would, and taking each element's own movement off its error leaves a
+pass, then rounding alone could have caused the failure.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trueup.arrays.array import DerivedArray
+from trueup.arrays.dtypes import DTYPES
+from trueup.arrays.standards.base import CLASH, Sides, Verdict
+from trueup.arrays.standards.profile import profile
+
+NUDGE = 2.0**-16
+
+_ILL = 3.0  # RMS amplification; a tenth of it is typical
+_ILL_SOMEWHERE = 24.0
+_MOST_MOVEMENTS = 2.0
+_SPREAD = 12.0  # an element may use this many times the share of its movement that a typical one does
+_SAMPLE = 4096
+
+
+def reconsider(verdict: Verdict, sides: Sides, judge: Callable[[Sides], Verdict]) -> None:
+    precise, candidate = sides.precise, sides.candidate
+    assert precise is not None
+    if verdict.reason == CLASH or candidate.dtype.is_whole or candidate.dtype.component.bits not in (16, 32):
+        return
+    single = DTYPES["float32"]
+    moved = [profile(precise, nudged, single, NUDGE, _ILL_SOMEWHERE).figures for nudged in sides.nudged]
+    amplification = max(figures.rms for figures in moved)
+    if amplification < _ILL and max(figures.worst for figures in moved) < _ILL_SOMEWHERE:
+        return
+    sources = (verdict.basis or sides.reference, candidate, precise, *sides.nudged)
+    positions = np.random.default_rng(0).permutation(_SAMPLE) * candidate.size // _SAMPLE
+    error, movement = _error_and_movement(*(source.take(positions) for source in sources))
+    usable = np.isfinite(error) & (movement > 0) & (error != 0)
+    typical = float(np.median(np.abs(error[usable]) / movement[usable])) if usable.any() else 0.0
+    share = min(_MOST_MOVEMENTS, _SPREAD * typical * usable.mean())
+
+    def excused(basis: NDArray[Any], values: NDArray[Any], *runs: NDArray[Any]) -> NDArray[Any]:
+        error, movement = _error_and_movement(basis, values, *runs)
+        relief = np.minimum(1, share * movement / np.abs(error))
+        return np.where(relief > 0, values - relief * error, values)
+
+    wide = DTYPES["complex128" if candidate.dtype.kind == "complex" else "float64"]
+    if not judge(Sides(sides.reference, DerivedArray(excused, wide, *sources), precise)).reason:
+        verdict.reason = "ill_conditioned"
+        verdict.message = (
+            f"the task is ill-conditioned: moving its inputs by {NUDGE:.1g} moves the outputs as far as "
+            f"the candidate is off ({verdict.message})"
+        )
+
+
+def _error_and_movement(
+    basis: NDArray[Any], candidate: NDArray[Any], precise: NDArray[Any], *nudged: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    with np.errstate(all="ignore"):
+        movement = np.max([np.abs(run - precise) for run in nudged], axis=0)
+        return candidate.astype(precise.dtype) - basis, np.where(np.isfinite(movement), movement, 0)
