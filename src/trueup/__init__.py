@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from trueup.errors import InputError as InputError
 
 if TYPE_CHECKING:
+    from trueup import testing as testing
     from trueup.arrays.files import load as load
     from trueup.arrays.judge import diff as diff
     from trueup.arrays.standards import register_standard as register_standard
@@ -23,6 +24,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "testing":
+        return import_module("trueup.testing")
     if name not in _HOMES:
         raise AttributeError(f"module 'trueup' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_HOMES[name]), name)

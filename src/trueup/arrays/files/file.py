@@ -67,6 +67,8 @@ class File:
 
 
 class Unopened(Deferred, frozen=True):
+    size: int | None = None  # where it is known, the judge shares out its threads by it
+
     def __repr__(self) -> str:
         return "<trueup array: not opened yet>"
 

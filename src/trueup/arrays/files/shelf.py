@@ -6,7 +6,7 @@ from typing import Any
 
 from trueup.arrays import nested
 from trueup.arrays.adopt import as_array
-from trueup.arrays.array import Array, Deferred
+from trueup.arrays.array import Array
 from trueup.arrays.files.file import Request, Unopened, naming
 from trueup.arrays.files.table import read_file
 from trueup.errors import InputError
@@ -21,10 +21,11 @@ class Shelf:
 
     def leaves(self, path: Path) -> dict[str, Any]:
         """A file's leaves by name, with arrays that open it again when they are judged."""
-        return {
-            name: Unopened(partial(self._open, path, name)) if isinstance(leaf, Array | Deferred) else leaf
-            for name, leaf in self._read(path).items()
-        }
+        found = dict(self._read(path))
+        for name, leaf in found.items():
+            if isinstance(leaf, Array | Unopened):
+                found[name] = Unopened(partial(self._open, path, name), leaf.size)
+        return found
 
     def _open(self, path: Path, name: str) -> Array:
         if (leaf := self._read(path).get(name)) is None:
