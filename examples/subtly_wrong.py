@@ -2,7 +2,7 @@
 
     trueup run examples/subtly_wrong.py
 
-It is right when the width is a multiple of the tile. At 4,099 every output is about 0.07% too
+It is right when the width is a multiple of the tile. At 4,099 outputs are about 0.07% too
 large, and all are so small that `np.allclose(rtol=1e-4, atol=1e-4)` accepts them.
 """
 

@@ -1,5 +1,6 @@
 """The report of `trueup run`: a row for each case, then what went wrong, then the verdict."""
 
+import math
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -92,7 +93,7 @@ def _evidence(case: CaseResult, result: RunResult) -> Iterator[Block]:
             f"met `{case.outputs[0].standard}` against {'a float64 run' if case.precise else 'the reference'}"
         )
     margins = [output.margin for output in case.outputs if output.margin is not None]
-    used = f", using at most {max(margins):.0%} of the limit" if margins else ""
+    used = f", using {math.ceil(100 * max(margins))}% of the limit" if margins else ""
     outputs = counted(len(case.outputs), "output")
     yield line(Span("outputs     ", "quiet"), f"{outputs} on {counted(case.draws, 'draw')} {judged}{used}")
     pairs = counted(sum(map(len, reference.samples)), "pair")
@@ -106,7 +107,7 @@ def _notes(result: RunResult) -> Iterator[Block]:
     """Each note once, with the cases that it is about."""
     about: dict[str, list[str]] = {note: [] for note in result.notes}
     for case in result.cases:
-        of_outputs = (note for output in case.outputs if output.passed for note in output.notes)
+        of_outputs = (note for output in case.outputs for note in output.notes)
         for note in dict.fromkeys((*case.notes, *of_outputs, *_advice(case))):
             about.setdefault(note, []).append(_title(case))
     for note, titles in about.items():
@@ -130,9 +131,7 @@ def _failure(case: CaseResult) -> Iterator[Block]:
     if len(failed) > _OUTPUTS_IN_DETAIL:
         yield output_table(failed)
     for output in failed[:_OUTPUTS_IN_DETAIL]:
-        yield from (
-            line(Span(b.text, b.tone)) if isinstance(b, Heading) else b for b in failure_blocks(output)
-        )
+        yield from failure_blocks(output)
     yield line(Span("replay:", "quiet"))
     yield Code(case.replay)
     if case.saved:

@@ -1,8 +1,7 @@
 """What a worker is doing, kept where the parent can read it even after a crash."""
 
-import struct
 from enum import IntEnum
-from time import monotonic
+from time import monotonic_ns
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -10,8 +9,6 @@ from msgspec import Struct
 from trueup.runner.shared import SharedFile
 
 SIDE_NAMES = ("reference", "candidate")
-
-_LAYOUT = struct.Struct("<dBB")
 
 
 class Stage(IntEnum):
@@ -42,16 +39,18 @@ class Moment(NamedTuple):
 
 
 class Activity:
+    """A moment is one machine word, so that a reader never sees half of a change."""
+
     def __init__(self, file: SharedFile | None = None) -> None:
         self.file = file or SharedFile()
-        self._memory = self.file.mapped(_LAYOUT.size)
+        self._word = memoryview(self.file.mapped(8)).cast("Q")
 
     def begin(self, side: int, stage: Stage) -> None:
-        _LAYOUT.pack_into(self._memory, 0, monotonic(), side, stage)
+        self._word[0] = monotonic_ns() & ~0xFF | side << 4 | stage
 
     def read(self) -> Moment:
-        since, side, stage = _LAYOUT.unpack_from(self._memory)
-        return Moment(since, side, Stage(stage))
+        word = self._word[0]
+        return Moment(word / 1e9, word >> 4 & 1, Stage(word & 0xF))
 
 
 class Failure(Struct, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from trueup.arrays.judge import diff
 from trueup.arrays.records import Output
+from trueup.errors import InputError
 from trueup.runner import saving
 from trueup.runner.activity import Failure, Stage, WorkerError
 from trueup.runner.cases import Case
@@ -26,6 +27,7 @@ _STRUCTURAL = {
     "dtype_mismatch": Status.TYPE_MISMATCH,
 }
 _NUDGED_RUNS = 2
+_PRECISE_METRIC = "reference_rms_units"  # reported only where the precise run was not discarded
 
 
 class Verdict(Struct, frozen=True):
@@ -86,6 +88,8 @@ class Check:
                     verdict = self._judge_draw(number)
                 except WorkerError as error:
                     verdict = verdict_of(error.failure)
+                except InputError as error:  # the standard cannot judge these outputs; other cases go on
+                    verdict = Verdict(Status.UNDECIDED, str(error))
                 if worst is None or verdict.severity > worst.severity:
                     worst, kept = verdict, {} if verdict.status is Status.CORRECT else self._evidence
                 if verdict.is_final:
@@ -130,7 +134,9 @@ class Check:
         inputs = self.draws[number].inputs
         precise = self._evidence["precise"] = self._precise.run(inputs, number, called)
         outputs = self._diff(reference, candidate, precise=precise)
-        if _status(outputs) is Status.ACCURACY and precise:
+        if not any(output.standard == "auto" for output in outputs):
+            self._precise.dismiss()
+        elif _status(outputs) is Status.ACCURACY and precise:
             nudged = [self._precise.run(inputs, number, called, 1 + run) for run in range(_NUDGED_RUNS)]
             if all(nudged):
                 outputs = self._diff(reference, candidate, precise=precise, nudged=nudged)
@@ -141,7 +147,8 @@ class Check:
                 "the reference does not agree with itself in a second process; "
                 "seed its weights and random numbers, or give the case a check()"
             )
-        return Verdict(status, message, outputs, precise=precise is not None)
+        used = any(_PRECISE_METRIC in output.metrics for output in outputs)
+        return Verdict(status, message, outputs, precise=used)
 
     def _diff(self, reference: Values, candidate: Values, **more: Any) -> tuple[Output, ...]:
         return diff(reference, candidate, same_dtype=True, **more, **self._standard).outputs

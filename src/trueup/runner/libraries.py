@@ -25,6 +25,7 @@ _PRELOADED = (
     "torch._dynamo",
     "torch._inductor.compile_fx",
     "jax",
+    "_pytest.assertion.rewrite",  # a test module's functions refer to it
     "pytest",
 )
 

@@ -73,7 +73,7 @@ class Race:
                     f"the {SIDE_NAMES[side]} took {slowdown:.2f} times as long beside the "
                     f"{SIDE_NAMES[1 - side]} as alone"
                 )
-            budget = max(options.budget - (perf_counter() - start), options.budget / 3)
+            budget = max(options.budget - (perf_counter() - start), options.budget / 4)
 
     def _part(self, reason: str) -> None:
         self.apart = True
@@ -108,7 +108,7 @@ class Race:
 
             run = sample_process(start, plan, perf_counter)
             spoiled = any(worker.ask(Session.spoiled) for worker in sides.values())
-        return None if spoiled else structs.replace(run, alone=None)
+        return None if spoiled else structs.replace(run, alone=[])
 
 
 def _remote_sampler(worker: Worker, side: int) -> Sampler:

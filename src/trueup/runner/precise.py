@@ -31,9 +31,7 @@ class PreciseRuns:
             return None
         reference = plain.outputs.values()
         floats = {name: leaf for name, leaf in reference.items() if _float_bits(leaf)}
-        if not floats:
-            return None
-        needed = plain.peak_growth * max(2, 32 // min(map(_float_bits, floats.values())) * 2)
+        needed = plain.peak_growth * max(2, 64 // min(map(_float_bits, floats.values()), default=32))
         if needed > (free := available_memory()):
             return self._give_up(
                 f"it needs about {needed / 2**30:.1f} GiB, and {free / 2**30:.1f} GiB is free"
@@ -48,9 +46,14 @@ class PreciseRuns:
         wide = outputs.values()
         if _shapes(wide) != _shapes(reference):
             return self._give_up("it returned other outputs or shapes than the reference")
-        if all(_float_bits(wide[name]) <= _float_bits(leaf) for name, leaf in floats.items()):
+        if floats and all(_float_bits(wide[name]) <= _float_bits(leaf) for name, leaf in floats.items()):
             return self._give_up("the reference fixes its own dtype, so the run was no more precise")
         return wide
+
+    def dismiss(self) -> None:
+        """The standard in use has no need of this run, so its absence is not worth a note either."""
+        self._enabled = False
+        self.notes.clear()
 
     def _started(self) -> Worker:
         if self._worker is None:

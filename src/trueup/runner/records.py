@@ -50,7 +50,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     traceback: str = ""
     outputs: tuple[Output, ...] = ()  # of the draw that failed, or else of the one nearest to failing
     draws: int = 0  # how many draws of inputs were judged
-    precise: bool = False  # whether a float64 run of the reference was given to the judge
+    precise: bool = False  # whether outputs were held against a float64 run of the reference
     reference_timing: SideTiming | None = None
     candidate_timing: SideTiming | None = None
     speedup: float | None = None  # reference time / candidate time

@@ -35,7 +35,7 @@ def ship(sides: tuple[Code, Code]) -> FrozenSource:
 
 def libraries_in(source: FrozenSource) -> list[str]:
     recipes = b"".join(side.parts()[0].tobytes() for side in source.sides)
-    return [name for name in libraries.imported() if name.encode() in recipes and name != "pytest"]
+    return [name for name in libraries.imported() if name.encode() in recipes]
 
 
 def _frozen(sides: tuple[Code, Code], by_value: Iterable[ModuleType]) -> FrozenSource:

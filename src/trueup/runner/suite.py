@@ -26,7 +26,7 @@ from trueup.timing.stopping import Measurement
 
 Progress = Callable[[str, int, int], None]
 
-_IN_PROCESS = "run in one process: no timeout was enforced, and intervals omit the noise between processes"
+_IN_PROCESS = "run in one process, with no timeout, and intervals blind to a process's own bias"
 
 
 class Suite:
@@ -57,7 +57,7 @@ class Suite:
 
     @contextmanager
     def started(self, needs: Sequence[str]) -> Iterator[Workers]:
-        """The workers, with the libraries that the cases probably need. Nothing of them outlives the block."""
+        """The workers, with the libraries that the cases probably need. None outlives the block."""
         try:
             self._workers.preload(needs)
             yield self._workers

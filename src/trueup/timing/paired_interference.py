@@ -9,38 +9,60 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from trueup.timing.paired import trimmed_mean
-from trueup.timing.paired_sampling import CANDIDATE, REFERENCE, Run
+from trueup.timing.distributions import t_tail
+from trueup.timing.paired import Speedup, trimmed_mean
+from trueup.timing.paired_sampling import REFERENCE, SIDES, Run
 
 _NOTABLE = math.log(1.05)
-_SHARE_OF_THE_CHANGE = 0.1
+_STRIKING = math.log(1.15)
 _BLATANT = math.log(1.5)
+_SHARE_OF_THE_CHANGE = 0.1
+_LEAST_SECONDS = 3e-3
+
+# Timings alone and beside are not paired, so they are noisy. These are chances that noise did it.
+_WORTH_A_LOOK, _LIKELY, _SHOWN = 0.05, 0.005, 0.0005
 
 
 class Interference(NamedTuple):
-    bias: float = 0.0  # what sharing seems to add to the log of the speed-up; 0 if it is too small to matter
+    suspected: bool = False  # worth more processes
+    bias: float = 0.0  # what sharing probably adds to the log of the speed-up
     shown: bool = False
     side: int = REFERENCE  # the side that changed more
     slowdown: float = 1.0  # its time beside the other / its time alone
 
 
-def interference(runs: Sequence[Run], speedup: float, *, last_chance: bool = False) -> Interference:
+def interference(runs: Sequence[Run], speedup: Speedup, *, last_chance: bool = False) -> Interference:
     """With `last_chance`, no time is left to gather more evidence, so less is asked for."""
     shifts = [
-        [shift for run in runs if run.first == side and (shift := run.shift) is not None]
-        for side in (REFERENCE, CANDIDATE)
+        [_shift(run, speedup.uneven) for run in runs if run.first == side and _timed_alone(run)]
+        for side in SIDES
     ]
     biases = [reference - candidate for reference, candidate in zip(*shifts, strict=False)]
     if not biases:
         return Interference()
-    bias = statistics.median(biases)
-    if abs(bias) < max(_NOTABLE, _SHARE_OF_THE_CHANGE * abs(math.log(speedup))):
+    mean = trimmed_mean(biases, 0.2)
+    if abs(mean.centre) < max(_NOTABLE, _SHARE_OF_THE_CHANGE * abs(math.log(speedup.value))):
         return Interference()
-    if len(biases) < 3:
-        shown = last_chance and min(value * math.copysign(1, bias) for value in biases) > _BLATANT
-    else:
-        mean = trimmed_mean(biases, 0.2)
-        shown = abs(mean.centre) - mean.reach(0.025 if last_chance else 0.002) > _NOTABLE / 2
+    least = min(bias * math.copysign(1, mean.centre) for bias in biases)
+    chance = t_tail(abs(mean.centre) / (mean.error or 1e-9), mean.freedom) if len(biases) > 2 else 1.0
+    agreed = len(biases) == 2 and least > _NOTABLE
+    shown = (chance < _SHOWN and len(biases) > 3) or (least > _BLATANT and (last_chance or len(biases) > 2))
     typical = [statistics.median(side) for side in shifts]
-    side = max((REFERENCE, CANDIDATE), key=lambda side: abs(typical[side]))
-    return Interference(bias, shown, side, math.exp(typical[side]))
+    side = max(SIDES, key=lambda side: abs(typical[side]))
+    return Interference(
+        suspected=shown or agreed or chance < _WORTH_A_LOOK or least > _STRIKING,
+        bias=mean.centre if chance < _LIKELY or least > _STRIKING else 0.0,
+        shown=shown,
+        side=side,
+        slowdown=math.exp(typical[side]),
+    )
+
+
+def _timed_alone(run: Run) -> bool:
+    return sum(run.alone) * run.batches[run.first] >= _LEAST_SECONDS
+
+
+def _shift(run: Run, uneven: bool) -> float:
+    """How much slower the first side ran beside the other than alone, by the measure that is judged."""
+    summary = statistics.fmean if uneven else statistics.median
+    return math.log(summary(run.reference if run.first == REFERENCE else run.candidate) / summary(run.alone))

@@ -2,18 +2,21 @@
 
 import math
 import random
-import statistics
 from collections.abc import Callable, Iterator
 
-from msgspec import Struct
+import numpy as np
+from msgspec import Struct, structs
 
 from trueup.timing.warmup import Now, Sampler, batch_for, settled_from, warm_up
 
 REFERENCE, CANDIDATE = SIDES = (0, 1)
 
-_LEAD_IN_BELOW = 1e-3  # a shorter call feels the caches that the other side left
-_ALONE_SHARE = 0.15
+# A short call feels the caches that the other side left, so untimed calls go before it. Beside a much
+# slower side, which has time to evict more, longer calls do too.
+_LEAD_IN_BELOW, _OUTMATCHED_LEAD_IN_BELOW = 150e-6, 3e-3
+_ALONE_SHARE = 0.1
 _PLATEAU = math.log(1.1)
+_LOPSIDED = 1.3
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -24,7 +27,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     duration: float  # of the pairs; more is taken for `least_pairs`, or while times are unsettled
     allowance: float  # the most for the pairs, and half of the most for a warm-up
     least_pairs: int
-    warm_for: float = 0.0
+    probing: bool = False  # a large difference may be a long warm-up, so watch it for twice as long
+    warm_for: tuple[float, float] = (0.0, 0.0)
     batches: tuple[int, int] | None = None  # the first process chooses them
     largest_batch: int = 1 << 16
 
@@ -36,22 +40,17 @@ class Run(Struct, frozen=True, kw_only=True):
     candidate: list[float]
     batches: tuple[int, int] = (1, 1)
     first: int = REFERENCE
-    alone: float | None = None  # the first side's time before the other was loaded
-    warm_for: float = 0.0  # the warm-up that turned out to be needed, if more than was planned
+    alone: list[float] = []  # the first side's samples before the other was loaded
+    warm_for: tuple[float, float] = (0.0, 0.0)  # the warm-up that each side turned out to need
     setup: float = 0.0  # time spent on loading and compiling
-
-    @property
-    def shift(self) -> float | None:
-        """How much slower the first side ran beside the other than alone, as a logarithm."""
-        beside = self.reference if self.first == REFERENCE else self.candidate
-        return math.log(statistics.median(beside) / self.alone) if self.alone else None
 
 
 def sample_process(start: Callable[[int], Sampler], plan: Plan, now: Now) -> Run:
     """`start(side)` loads a side, makes its first call and gives its sampler."""
     samplers: dict[int, Sampler] = {}
     times = [0.0, 0.0]
-    alone, setup = None, 0.0
+    alone: list[float] = []
+    setup = 0.0
     for side in (plan.first, 1 - plan.first):
         began = now()
         samplers[side] = sample = start(side)
@@ -59,8 +58,8 @@ def sample_process(start: Callable[[int], Sampler], plan: Plan, now: Now) -> Run
         times[side] = warm_up(
             sample,
             now,
-            allowance=plan.warm_for + plan.allowance / 2,
-            least=plan.warm_for,
+            allowance=plan.warm_for[side] + plan.allowance / 2,
+            least=plan.warm_for[side],
             largest_batch=plan.largest_batch,
         )
         setup += max(0.0, loaded - began - times[side])
@@ -68,36 +67,43 @@ def sample_process(start: Callable[[int], Sampler], plan: Plan, now: Now) -> Run
             alone = _time_alone(sample, times[side], plan, now)
 
     batches = plan.batches or _batches(times, plan.largest_batch)
+    if plan.probing and max(times) > _LOPSIDED * min(times):
+        plan = structs.replace(plan, least_pairs=2 * plan.least_pairs, allowance=2 * plan.allowance)
     pairs, moments = _collect(_pairs(samplers, times, batches, random.Random(plan.seed)), plan, now)
     skipped = settled_from(_log_ratios(pairs))
-    plateau = skipped and abs(_level(pairs[:skipped]) - _level(pairs[skipped:])) > _PLATEAU
+    needed = list(plan.warm_for)
+    if (late := _late_side(pairs[:skipped], pairs[skipped:])) is not None:
+        needed[late] += moments[skipped - 1]
+        alone = []
     return Run(
         reference=[pair[REFERENCE] for pair in pairs[skipped:]],
         candidate=[pair[CANDIDATE] for pair in pairs[skipped:]],
         batches=batches,
         first=plan.first,
-        alone=None if plateau else alone,
-        warm_for=plan.warm_for + moments[skipped - 1] if plateau else 0.0,
+        alone=alone,
+        warm_for=(needed[REFERENCE], needed[CANDIDATE]),
         setup=setup,
     )
 
 
-def _time_alone(sample: Sampler, seconds: float, plan: Plan, now: Now) -> float:
+def _time_alone(sample: Sampler, seconds: float, plan: Plan, now: Now) -> list[float]:
+    if seconds > plan.allowance / 4:
+        return [seconds]  # the warm-up's call has to do
     batch = plan.batches[plan.first] if plan.batches else batch_for(seconds, plan.largest_batch)
+    samples: list[float] = []
     start = now()
-    if seconds > plan.allowance / 2:
-        return seconds  # the warm-up's call has to do
-    lead_in = int(seconds < _LEAD_IN_BELOW)
-    samples = [sample(batch, lead_in)]
-    while (spent := now() - start) < plan.allowance / 2 and (
-        len(samples) < 3 or spent < _ALONE_SHARE * plan.duration
-    ):
-        samples.append(sample(batch, lead_in))
-    return statistics.median(samples)
+    while len(samples) < 2 or now() - start < _ALONE_SHARE * plan.duration:
+        samples.append(sample(batch, int(seconds < _LEAD_IN_BELOW)))
+    return samples
+
+
+def _alike(times: list[float]) -> bool:
+    """Sides that may be the same get exactly the same treatment."""
+    return max(times) < 2.5 * min(times)
 
 
 def _batches(times: list[float], largest: int) -> tuple[int, int]:
-    if max(times) < 2 * min(times):  # sides that may be the same get exactly the same treatment
+    if _alike(times):
         times = [min(times)] * 2
     return batch_for(times[REFERENCE], largest), batch_for(times[CANDIDATE], largest)
 
@@ -106,7 +112,9 @@ def _pairs(
     samplers: dict[int, Sampler], times: list[float], batches: tuple[int, int], rng: random.Random
 ) -> Iterator[list[float]]:
     """Pairs without end. Of every two, each side leads one, and chance says which."""
-    brief = [min(times) < _LEAD_IN_BELOW and seconds < 2 * _LEAD_IN_BELOW for seconds in times]
+    brief = [min(times) < _LEAD_IN_BELOW] * 2
+    if not _alike(times):
+        brief = [seconds < _OUTMATCHED_LEAD_IN_BELOW for seconds in times]
     while True:
         lead_in = rng.randint(
             1, 2
@@ -139,5 +147,9 @@ def _log_ratios(pairs: list[list[float]]) -> list[float]:
     return [math.log(reference / candidate) for reference, candidate in pairs]
 
 
-def _level(pairs: list[list[float]]) -> float:
-    return statistics.median(_log_ratios(pairs))
+def _late_side(early: list[list[float]], later: list[list[float]]) -> int | None:
+    """The side that was still warming up in the early pairs, if one clearly was."""
+    if not early:
+        return None
+    steps = np.log(np.median(early, axis=0) / np.median(later, axis=0))
+    return int(np.abs(steps).argmax()) if abs(steps[0] - steps[1]) > _PLATEAU else None

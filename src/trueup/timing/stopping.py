@@ -2,16 +2,17 @@
 
 import random
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from msgspec import Struct
 
 from trueup.timing.paired import LEAST_PROCESSES, MOST_PROCESSES, Evidence, Speedup, Spread
 from trueup.timing.paired_interference import Interference, interference
-from trueup.timing.paired_sampling import Plan, Run
+from trueup.timing.paired_sampling import SIDES, Plan, Run
 from trueup.timing.warmup import Now
 
 _PILOT_SECONDS, _PILOT_PAIRS = 0.5, 32  # the first process runs long, to see whether a warm-up hides
-_LEAST_SECONDS, _LEAST_PAIRS = 0.06, 6
+_LEAST_SECONDS, _LEAST_PAIRS = 0.1, 12
 
 
 class Measurement(Struct, frozen=True):
@@ -49,24 +50,22 @@ def measure(
             spent = couple = spent - sum(run.setup for run in runs)
         over = spent + (couple if len(runs) > 2 else couple / 2) > budget or len(runs) >= MOST_PROCESSES
         speedup = evidence.speedup()
-        doubt = interference(runs, speedup.value, last_chance=over or spent > budget / 2)
-        if over or doubt.shown or (speedup.settled and not doubt.bias):
+        doubt = interference(runs, speedup, last_chance=over)
+        if over or doubt.shown or (speedup.settled and not doubt.suspected):
             return Measurement(evidence.speedup(doubt.bias), runs, doubt)
 
 
 def _plan(runs: Sequence[Run], first: int, seed: int, budget: float) -> Plan:
     allowance = budget / 10
+    plan = partial(Plan, first=first, seed=seed, allowance=allowance)
     if not runs:
-        duration = min(_PILOT_SECONDS, allowance / 2)
-        return Plan(first=first, seed=seed, duration=duration, allowance=allowance, least_pairs=_PILOT_PAIRS)
+        return plan(duration=min(_PILOT_SECONDS, allowance / 2), least_pairs=_PILOT_PAIRS, probing=True)
     worthwhile = min(run.setup for run in runs) / 3  # a process that is dear to start should run longer
-    growing = budget / MOST_PROCESSES * min(2, len(runs) / 16)
-    return Plan(
-        first=first,
-        seed=seed,
+    growing = budget / 400 * len(runs)  # noise that persists is mostly inside each process
+    reference, candidate = (min(max(run.warm_for[side] for run in runs), 2 * allowance) for side in SIDES)
+    return plan(
         duration=min(max(_LEAST_SECONDS, worthwhile, growing), allowance / 2),
-        allowance=allowance,
         least_pairs=_LEAST_PAIRS,
-        warm_for=min(max(run.warm_for for run in runs), allowance),
+        warm_for=(reference, candidate),
         batches=runs[0].batches,
     )

@@ -8,9 +8,10 @@ import numpy as np
 
 Now = Callable[[], float]
 
-_SAMPLE_SECONDS = 200e-6  # long beside the clock's cost, short beside the scheduler's time slice
+_SAMPLE_SECONDS = 400e-6  # long beside the clock's cost, short beside the scheduler's time slice
 _WINDOW = 3
-_STILL_FALLING = 0.97
+_WINDOW_SECONDS = 5e-3
+_STILL_FALLING = 0.93
 _LEAST_STEP = 0.03
 
 
@@ -30,10 +31,12 @@ def warm_up(sample: Sampler, now: Now, *, allowance: float, least: float, larges
     Returns the best time seen for a call.
     """
     start = now()
-    best, unimproved = sample(1), 0
-    while now() - start + best < allowance and (unimproved < _WINDOW or now() - start < least):
+    best = sample(1)
+    improved = now()
+    while now() - start + best < allowance and (now() - improved < _WINDOW_SECONDS or now() - start < least):
         seconds = sample(batch_for(best, largest_batch))
-        unimproved = 0 if seconds < _STILL_FALLING * best else unimproved + 1
+        if seconds < _STILL_FALLING * best:
+            improved = now()
         best = min(best, seconds)
     return best
 
