@@ -6,7 +6,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from trueup import load
+from trueup import diff, load
 
 WEIGHTS = {f"layers.{n}.weight": torch.full((2,), float(n)) for n in (1, 2, 10)}
 
@@ -71,6 +71,29 @@ def test_files_that_would_share_a_name_are_all_kept(tmp_path):
     for epoch in (1, 2):
         torch.save({"w": torch.ones(1)}, tmp_path / f"model_{epoch}.pt")
     assert list(load(tmp_path)) == ["a.npy", "a.pt", "model_1/w", "model_2/w"]
+
+
+def test_a_checkpoint_keeps_its_prefix_where_a_file_has_a_tensors_name(tmp_path):
+    np.save(tmp_path / "w.npy", 1)
+    np.savez(tmp_path / "weights.npz", w=1)
+    assert list(load(tmp_path)) == ["w", "weights/w"]
+
+
+def test_an_index_cannot_be_its_own_shard(tmp_path, refusal):
+    (tmp_path / "index.json").write_text('{"weight_map": {"w": "index.json"}}')
+    assert "is an index" in refusal(tmp_path / "index.json")
+
+
+def test_diff_matches_folders_across_formats_and_names_what_it_left_out(tmp_path):
+    for side in "ab":
+        (tmp_path / side).mkdir()
+    values = np.arange(6, dtype=np.float32).reshape(2, 3)
+    np.save(tmp_path / "a" / "x.npy", values)
+    values.tofile(tmp_path / "b" / "x.bin")
+    (tmp_path / "b" / "README").write_text("dumped on the device")
+    result = diff(tmp_path / "a", load(tmp_path / "b", "float32"))
+    assert result.passed
+    assert "README" in str(result)
 
 
 def test_bystanders_are_left_out_and_listed(tmp_path):

@@ -70,6 +70,13 @@ def test_torchs_own_small_objects_become_text(tmp_path, without_torch):
     assert without_torch(tmp_path / "a.pt") == ["torch.float16", "cuda:1", str(torch.__version__)]
 
 
+def test_sets_and_huge_integers_become_text_but_tensors_never_do(tmp_path, refusal):
+    torch.save([{2, 1}, 2**64], tmp_path / "a.pt")
+    assert load(tmp_path / "a.pt") == ["['1', '2']", "0x10000000000000000"]
+    torch.save({torch.ones(1)}, tmp_path / "b.pt")
+    assert "cannot be compared" in refusal(tmp_path / "b.pt")
+
+
 def rewritten(source, target, change, **options):
     with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", **options) as new:
         for name in old.namelist():

@@ -9,12 +9,11 @@ from typing import Any
 from trueup.arrays.array import Deferred, Shape
 from trueup.arrays.dtypes import dtype_of
 from trueup.arrays.files.file import MissingDType, Request, naming
-from trueup.arrays.files.folder import Folder, read_folder
 from trueup.arrays.files.safetensors import save
 from trueup.arrays.files.table import read_file
 from trueup.errors import InputError
 
-__all__ = ["Folder", "MissingDType", "load", "save"]
+__all__ = ["MissingDType", "load", "save"]
 
 
 def load(path: str | os.PathLike[str], dtype: object = None, shape: int | Iterable[int] | None = None) -> Any:
@@ -27,7 +26,11 @@ def load(path: str | os.PathLike[str], dtype: object = None, shape: int | Iterab
     request = Request(path, None if dtype is None else dtype_of(dtype), _shape_of(shape), set())
     with naming(path):
         is_folder = path.is_dir()
-    content = read_folder(path, request) if is_folder else read_file(path, request)
+    if is_folder:
+        from trueup.arrays.files.folder import read_folder
+
+        return read_folder(path, request)
+    content = read_file(path, request)
     return content.open() if isinstance(content, Deferred) else content
 
 

@@ -56,7 +56,7 @@ def read_folder(root: Path, request: Request) -> Folder:
     arrays: dict[str, Any] = {}
     for found, prefix in _prefixes(contents).items():
         for inner, leaf in contents[found].items():
-            name = (prefix + inner).rstrip("/") or found.path.name
+            name = _joined(prefix, inner)
             if name in arrays:
                 raise InputError(
                     f"{found.path}: another file also holds an array called {name!r}; rename one"
@@ -110,20 +110,25 @@ def _is_table_of_numbers(head: bytes) -> bool:
 def _prefixes(contents: dict[_Found, dict[str, Any]]) -> dict[_Found, str]:
     """What goes before the names in each file: the shortest form that keeps every array apart."""
     stems = Counter((found.place, found.stem) for found in contents)
-    prefixes = {
-        found: f"{found.place}{found.stem if stems[found.place, found.stem] == 1 else found.path.name}/"
-        for found in contents
-    }
+    prefixes = {}
+    for found in contents:
+        is_unique = found.stem and stems[found.place, found.stem] == 1
+        prefixes[found] = f"{found.place}{found.stem if is_unique else found.path.name}/"
     checkpoints = defaultdict(list)
     for found, held in contents.items():
         if UNNAMED not in held and (found.format is INDEX or _CHECKPOINT.fullmatch(found.stem)):
             checkpoints[found.place].append(found)
+    taken = {_joined(prefixes[found], inner) for found in contents for inner in contents[found]}
     for place, parts in checkpoints.items():
         merged = dict.fromkeys(parts, place)
         by_model = {found: f"{place}{_SHARD_NUMBER.sub('', found.stem)}/" for found in parts}
         for choice in (merged, by_model):
             names = [choice[found] + name for found in parts for name in contents[found]]
-            if len(set(names)) == len(names):
+            if len(set(names) - taken) == len(names):
                 prefixes |= choice
                 break
     return prefixes
+
+
+def _joined(prefix: str, inner: str) -> str:
+    return prefix + inner if inner != UNNAMED else prefix.removesuffix("/")

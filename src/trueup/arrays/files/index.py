@@ -14,6 +14,8 @@ class _Index(msgspec.Struct):
 
 
 def read(file: File) -> dict[str, Any]:
+    if file.path in file.request.companions:
+        raise InputError("is named as a shard, but is an index")
     try:
         homes = msgspec.json.decode(file.bytes.tobytes().decode("utf-8-sig"), type=_Index).weight_map
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -21,8 +23,6 @@ def read(file: File) -> dict[str, Any]:
     shelf = Shelf(file.request)
     tensors: dict[str, Any] = {}
     for shard in sorted(set(homes.values())):
-        if shard.lower().endswith(".json"):
-            raise InputError(f"names {shard!r} as a shard, which holds no tensors")
         held = shelf.leaves(file.companion(shard))
         if repeated := held.keys() & tensors.keys():
             raise InputError(f"tensor {min(repeated)!r} is in {shard} and in another shard; save it again")

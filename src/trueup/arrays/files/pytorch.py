@@ -93,13 +93,23 @@ def _converted(content: Any, tensor_type: type, array: Any) -> Any:
             return {key: convert(item) for key, item in type(value).items(value)}
         if isinstance(value, list | tuple):
             return (list if isinstance(value, list) else tuple)(map(convert, value))
-        if isinstance(value, pickled.Storage):
-            raise InputError("holds a bare storage; save the tensor instead")
-        if value is None or isinstance(value, int | float | complex | bytes):
-            return value
-        return str(sorted(map(str, value)) if isinstance(value, set | frozenset) else value)
+        return _plain(value)
 
     try:
         return convert(content)
     except RecursionError:
         raise InputError("is nested too deeply, or contains itself") from None
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, int) and value.bit_length() > 63:  # as in a random generator's state
+        return hex(value)
+    if value is None or isinstance(value, int | float | complex | bytes):
+        return value
+    if isinstance(value, set | frozenset):
+        return str(sorted(repr(_plain(item)) for item in value))
+    if isinstance(value, str) or type(value).__name__ in ("dtype", "device", "layout", "qscheme"):
+        return str(value)
+    raise InputError(
+        f"holds a {type(value).__name__} that cannot be compared; save tensors in dicts and lists"
+    )

@@ -16,8 +16,10 @@ class Format(NamedTuple):
 
 
 _ZIP = rb"PK\x03\x04.{26}[^\0]*"
-INDEX = Format("index", (".safetensors.index.json", ".bin.index.json", ".index.json"))
-RAW = Format("raw", (".bin", ".raw", ".dat"))
+INDEX = Format(
+    "index", (".safetensors.index.json", ".bin.index.json", ".index.json"), rb'\{[^\0]*"weight_map"'
+)
+RAW = Format("raw", (".bin", ".raw", ".dat", ".data"))
 FORMATS = (
     Format("npy", (".npy",), rb"\x93NUMPY"),
     Format(
