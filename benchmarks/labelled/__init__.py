@@ -10,10 +10,12 @@ from functools import partial
 
 import torch
 
-from . import attention, awkward, models, norms, pointwise, probes, products, reductions
+from . import attention, awkward, held_out_numerics, models, norms, pointwise, probes, products, reductions
+from . import held_out as held_out_layers
 from ._task import Draw, Task, Variant
 
 FAMILIES = (products, attention, norms, pointwise, reductions, awkward, models, probes)
+HELD_OUT = (held_out_layers, held_out_numerics)
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,12 @@ class Pair:
     nudged: Callable[[int], torch.Tensor]  # the n-th such run with float inputs scaled by 1 +/- 2**-16
 
 
-def pairs(seed: int) -> Iterator[Pair]:
-    """Yield the whole set. Shapes, magnitudes and values follow the seed; names and labels do not."""
-    for module in FAMILIES:
+def pairs(seed: int, held_out: bool = False) -> Iterator[Pair]:
+    """Yield the main set, or only the held-out one, which no standard may be tuned on.
+
+    Shapes, magnitudes and values follow the seed; names and labels do not.
+    """
+    for module in HELD_OUT if held_out else FAMILIES:
         family = module.__name__.rpartition(".")[2]
         for name, build in vars(module).items():
             for dtype in getattr(build, "input_dtypes", ()):
