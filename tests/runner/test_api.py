@@ -109,6 +109,20 @@ def test_what_cannot_be_pickled_runs_here_and_leaves_no_trace():
     assert np.random.rand() == np.random.RandomState(5).rand()
 
 
+class Homebound:
+    def __call__(self, x):
+        return x * 2
+
+    def __reduce__(self):
+        return int, ("no number",)
+
+
+def test_what_pickles_but_does_not_load_is_not_blamed_on_the_candidate():
+    result = run(double, Homebound(), np.ones(9))
+    assert result.passed
+    assert "no number" in result.notes[1]
+
+
 def test_a_script_needs_no_main_guard(tmp_path):
     (tmp_path / "kernels.py").write_text("scale = 1\ndef scaled(x): return x * scale\n")
     (tmp_path / "script.py").write_text(

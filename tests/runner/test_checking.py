@@ -1,5 +1,6 @@
 """Statuses of whole cases, through the command line."""
 
+import os
 import shlex
 
 import numpy as np
@@ -97,8 +98,9 @@ def test_a_candidate_that_fails_only_when_timed_is_not_correct(project):
 
 
 def test_a_broken_reference_is_no_verdict(project):
-    case = project.case("def reference(x): os.abort()\ncandidate = len")
+    case = project.case("def reference(x): os.abort()\ncandidate = len", "--save-failures", "kept")
     assert (case["status"], project.status) == ("eager_fail", 2)
+    assert os.listdir(case["saved"]) == ["inputs.safetensors"]
 
 
 TOP_K = """
@@ -115,6 +117,7 @@ CHECKS = {
     "assert_fails": ("accuracy", "def check(given, r, c): np.testing.assert_equal(r, c)"),
     "trips": ("accuracy", "def check(given, r, c): dict.fromkeys(r)[c[0]]"),
     "is_broken": ("eager_fail", "def check(given, r, c): return undefined"),
+    "crashes": ("eager_fail", "def check(given, r, c): os.abort()"),
     "gives_a_number": ("eager_fail", "def check(given, r, c): return 0.3"),
 }
 
@@ -133,6 +136,7 @@ def reference(x): return x - x.mean(1, keepdims=True, dtype=np.float64).astype(x
 def candidate(x):
     y = x - x.cumsum(1)[:, -1:] / np.float32(500)
 """
+TOTAL = "def reference(x): return float(abs(x).sum())\n"
 FLOAT64 = {
     "used": "candidate = reference",
     "fails": "def reference(x):\n assert x.dtype == 'f'; return x * 2\ncandidate = reference",
@@ -140,6 +144,9 @@ FLOAT64 = {
     "pinned": "def reference(x): return x.astype('f') * 2\ncandidate = reference",
     "differs": "def reference(x): return x + np.finfo(x.dtype).eps * 1e6\ncandidate = reference",
     "differs_zeros": "def reference(x): return x * 0 + np.finfo(x.dtype).eps\ndef candidate(x): return x * 0",
+    "python_float": TOTAL + "def candidate(x): return float(abs(x).sum(0).sum())",
+    "python_float_wrong": TOTAL + "def candidate(x): return reference(x[1:])",
+    "true_float64": "def reference(x): return np.double(x) / 3\ndef candidate(x): return np.double(x / 3)",
     "ill": CANCELS + "    return y",
     "ill_and_wrong": CANCELS + "    y[5, 5] += 2\n    return y",
 }
@@ -148,6 +155,8 @@ FLOAT64 = {
 def test_the_float64_run_is_used_or_discarded_with_a_reason(project):
     cases = project.suite(FLOAT64)
     assert cases["used"]["precise"]
+    assert cases["python_float"]["status"] == "correct"
+    assert cases["python_float_wrong"]["status"] == cases["true_float64"]["status"] == "accuracy"
     for name, reason in [
         ("fails", "Assert"),
         ("crashes", "SIGABRT"),

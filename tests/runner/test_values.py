@@ -62,6 +62,12 @@ def test_tensors_keep_their_layout_and_kind():
         assert copy.requires_grad == tensor.requires_grad
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # torch's own, as its compiler is imported
+def test_a_compiled_function_is_compiled_again_when_thawed():
+    copy = thaw(freeze(torch.compile(lambda x: x + torch.compiler.is_compiling(), backend="eager")))
+    assert copy(torch.zeros(1)) == 1
+
+
 @dataclass(frozen=True)
 class Layer:
     weights: np.ndarray

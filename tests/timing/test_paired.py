@@ -58,8 +58,8 @@ def test_identical_code_is_settled_as_same():
 
 
 def test_identical_code_is_not_called_changed_on_a_wild_machine():
-    outcomes = Counter(Machine(seed, bias=0.1, noise=0.5).measure(3).speedup.outcome for seed in range(150))
-    assert outcomes[Outcome.IMPROVED] + outcomes[Outcome.REGRESSED] <= 1
+    outcomes = Counter(Machine(seed, bias=0.1, noise=0.5).measure(1.5).speedup.outcome for seed in range(400))
+    assert outcomes[Outcome.IMPROVED] + outcomes[Outcome.REGRESSED] <= 4
 
 
 def test_five_percent_more_work_is_found_and_the_interval_holds_it():

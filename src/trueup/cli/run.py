@@ -11,7 +11,6 @@ from typing import Any
 from msgspec import structs
 
 from trueup import settings
-from trueup.arrays.judge import check_options
 from trueup.cli import output, standards
 from trueup.cli.progress import Progress
 from trueup.report.numbers import counted
@@ -77,7 +76,6 @@ def execute(arguments: argparse.Namespace) -> int:
     configured = settings.section("run", RunOptions, arguments.settings)
     options = RunOptions(**structs.asdict(configured) | _given(arguments))
     standard = standards.options(arguments)
-    check_options(**standard)
     destinations = output.destinations(arguments)
     selection = discovery.select(arguments.paths, arguments.candidate)
 

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from trueup.arrays.judge import check_options
 from trueup.errors import InputError
 from trueup.runner import cases, libraries, shipping
 from trueup.runner.cases import Case
@@ -46,40 +46,42 @@ def run(
                 f"the {role} must be callable, not a {type(value).__name__}; for arrays, use diff"
             )
     own = RunOptions(**{key: options.pop(key) for key in RunOptions.__struct_fields__ if key in options})
-    check_options(**options)
     sets = [described(one) for one in parameter_sets(parameters)]
     if parameters and not callable(inputs):
         raise InputError("`parameters` are passed to `inputs`, which must then be a function")
 
     sides = Code(reference, inputs, check, parameters), Code(candidate, inputs, check, parameters)
-    source: Source = LiveSource(sides)
-    needs, notes = [], []
+    folder = None if save_failures is None else Path(save_failures)
+    new_suite = partial(Suite, own, options, save_failures=folder, progress=progress)
+
+    def cases_from(source: Source) -> list[Case]:
+        return [
+            Case(
+                name=label,
+                parameters=sets[position],
+                candidate=_name_of(candidate),
+                task=Task(source, position, own.seed),
+                variables=libraries.startup_variables(),
+                replay=f"trueup.run(..., seed={own.seed})",
+            )
+            for position, label in enumerate(cases.names(name or _name_of(reference), sets))
+        ]
+
+    notes = []
     if not in_process:
         try:
-            source = shipping.ship(sides)
-            needs = shipping.libraries_in(source)
-        except Exception as error:
-            in_process = True
+            source, suite = shipping.ship(sides), new_suite()
+            with suite.started(shipping.libraries_in(source)) as workers:
+                shipping.confirm_arrival(source, workers)
+                return suite.run(cases_from(source))
+        except shipping.UnshippableError as error:
             notes.append(
                 f"the callables cannot be sent to another process ({error}); a case file avoids that"
             )
-
-    folder = None if save_failures is None else Path(save_failures)
-    suite = Suite(own, options, in_process=in_process, save_failures=folder, progress=progress)
+    suite = new_suite(in_process=True)
     suite.notes += notes
-    found = [
-        Case(
-            name=label,
-            parameters=sets[position],
-            candidate=_name_of(candidate),
-            task=Task(source, position, own.seed),
-            variables=libraries.startup_variables(),
-            replay=f"trueup.run(..., seed={own.seed})",
-        )
-        for position, label in enumerate(cases.names(name or _name_of(reference), sets))
-    ]
-    with suite.started(needs):
-        return suite.run(found)
+    with suite.started([]):
+        return suite.run(cases_from(LiveSource(sides)))
 
 
 def _name_of(function: Any) -> str:

@@ -7,6 +7,7 @@ the very bugs that such inputs are meant to find. Here the memory travels, and v
 import ctypes
 import functools
 import io
+import operator
 import pickle
 import sys
 from collections.abc import Sequence
@@ -79,6 +80,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _tensor, (block, value.dtype, layout, value.requires_grad)
         if type(value) is _CACHED_FUNCTION and _travels_by_value(value.__module__):
             return _cached, (value.__wrapped__, value.cache_parameters())
+        if type(value) is FunctionType and (compiler := _torch_compiler(value)):
+            return operator.call, (compiler, value._torchdynamo_orig_callable)  # type: ignore[attr-defined]
         return super().reducer_override(value)
 
     def _is_block(self, array: NDArray[Any]) -> bool:
@@ -118,6 +121,15 @@ class _Unpickler(pickle.Unpickler):
 def _is_plain(tensor: Any, torch: Any) -> bool:
     special = tensor.is_quantized or tensor.is_nested or tensor.is_conj() or tensor.is_neg() or vars(tensor)
     return bool(tensor.is_cpu and tensor.layout is torch.strided and not special and tensor.numel())
+
+
+def _torch_compiler(function: FunctionType) -> Any:
+    """What `torch.compile` applied to make this function. It pickles, where the result does not."""
+    if not hasattr(function, "_torchdynamo_orig_callable"):
+        return None
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+    compiler = cells["self"].cell_contents if "self" in cells else None
+    return compiler if type(compiler).__name__ == "OptimizeContext" else None
 
 
 def _travels_by_value(module: str) -> bool:

@@ -41,7 +41,7 @@ class InProcess:
     def preload(self, names: Iterable[str]) -> None:
         libraries.preload(list(names))
 
-    def prepare(self, variables: Variables) -> None:
+    def prepare(self, variables: Variables, *, timing: bool) -> None:
         """Nothing has to start."""
 
     @contextmanager

@@ -30,8 +30,8 @@ class PreciseRuns:
         if not self._enabled or plain.outputs is None:
             return None
         reference = plain.outputs.values()
-        floats = {name: leaf for name, leaf in reference.items() if _float_bits(leaf)}
-        needed = plain.peak_growth * max(2, 64 // min(map(_float_bits, floats.values()), default=32))
+        floats = {name: leaf for name, leaf in reference.items() if float_bits(leaf)}
+        needed = plain.peak_growth * max(2, 64 // min(map(float_bits, floats.values()), default=32))
         if needed > (free := available_memory()):
             return self._give_up(
                 f"it needs about {needed / 2**30:.1f} GiB, and {free / 2**30:.1f} GiB is free"
@@ -46,7 +46,7 @@ class PreciseRuns:
         wide = outputs.values()
         if _shapes(wide) != _shapes(reference):
             return self._give_up("it returned other outputs or shapes than the reference")
-        if floats and all(_float_bits(wide[name]) <= _float_bits(leaf) for name, leaf in floats.items()):
+        if floats and all(float_bits(wide[name]) <= float_bits(leaf) < 64 for name, leaf in floats.items()):
             return self._give_up("the reference fixes its own dtype, so the run was no more precise")
         return wide
 
@@ -85,7 +85,7 @@ def _field(path: str, key: str) -> int:
     return next(int(row[1]) for row in rows if row[0] == key)
 
 
-def _float_bits(leaf: Any) -> int:
+def float_bits(leaf: Any) -> int:
     return leaf.dtype.component.bits if isinstance(leaf, Array) and not leaf.dtype.is_whole else 0
 
 

@@ -14,6 +14,8 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, get_type_hints
 
+import msgspec
+
 from trueup.runner import libraries
 from trueup.runner.activity import Activity, Failure, Stage, WorkerError
 from trueup.runner.channel import Channel
@@ -116,8 +118,11 @@ class Process:
                 self._paused = False
             self._await_answer()
             answer = self._channel.next_answer(_answer_shape(request))
-        except (EOFError, ConnectionError):
+        except (EOFError, OSError):
             raise self._failed(_ending(self.end())) from None
+        except msgspec.DecodeError:
+            self.end()
+            raise self._failed("wrote to trueup's socket") from None
         if answer.failure:
             raise WorkerError(answer.failure)
         value: Value = answer.value
@@ -185,7 +190,7 @@ class Processes:
     def preload(self, libraries: Iterable[str]) -> None:
         self._libraries.update(libraries)
 
-    def prepare(self, variables: Variables, count: int = _TEMPLATES) -> list[Template]:
+    def prepare(self, variables: Variables, *, timing: bool) -> list[Template]:
         key = frozenset(variables.items())
         family = self._templates[key] = self._templates.pop(key, [])  # the most recently used come last
         while len(self._templates) > _KEPT_ENVIRONMENTS:
@@ -194,7 +199,7 @@ class Processes:
         for template in [template for template in family if not template.alive]:
             family.remove(template)
             template.close()
-        family.extend(Template(variables) for _ in range(count - len(family)))
+        family.extend(Template(variables) for _ in range((_TEMPLATES if timing else 1) - len(family)))
         for template in family:
             template.preload(self._libraries)
         return family
@@ -202,7 +207,7 @@ class Processes:
     @contextmanager
     def worker(self, variables: Variables, *, timing: int | None = None) -> Iterator[Worker]:
         try:
-            family = self.prepare(variables, 1 if timing is None else _TEMPLATES)
+            family = self.prepare(variables, timing=timing is not None)
             for template in self._all() if timing is not None else ():
                 template.wait()
             process = Process(

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib.machinery import PathFinder
 from types import ModuleType
@@ -12,25 +12,45 @@ from typing import Any
 import cloudpickle
 
 from trueup.runner import frozen, libraries
+from trueup.runner.activity import WorkerError
 from trueup.runner.sources import Code, FrozenSource
 from trueup.runner.worker.knobs import Knobs
+from trueup.runner.worker.session import Session, Task
+from trueup.runner.workers import Workers
+from trueup.timing.paired_sampling import SIDES
 
 _INHERITED = ("environment", "import path", "working folder", "cores")  # templates start with these
 
 
-def ship(sides: tuple[Code, Code]) -> FrozenSource:
-    """Raises whatever pickling raises.
+class UnshippableError(Exception):
+    pass
 
-    The modules that define the callables travel by value if they can, so that workers see their
-    globals as they are now, and run no script a second time.
+
+def ship(sides: tuple[Code, Code]) -> FrozenSource:
+    """The modules that define the callables travel by value if they can.
+
+    That way workers see their globals as they are now, and run no script a second time.
     """
     users = {module for module in sys.modules.copy().values() if _is_users(module)}
     unimportable = {module for module in users if not _importable(module)}
     homes = {_home(value) for side in sides for value in (side.function, side.inputs, side.check)}
-    try:
+    with suppress(Exception):
         return _frozen(sides, unimportable | users.intersection(homes))
-    except Exception:
+    try:
         return _frozen(sides, unimportable)
+    except Exception as error:
+        raise UnshippableError(str(error)) from error
+
+
+def confirm_arrival(source: FrozenSource, workers: Workers) -> None:
+    """What pickles may still not load, and that must not be taken for a fault of the candidate."""
+    try:
+        with workers.worker(libraries.startup_variables()) as worker:
+            for side in SIDES:
+                worker.ask(Session.load, Task(source), side)
+    except WorkerError as error:
+        if not error.failure.timed_out:
+            raise UnshippableError(str(error)) from error
 
 
 def libraries_in(source: FrozenSource) -> list[str]:

@@ -10,14 +10,16 @@ from typing import Any
 from msgspec import structs
 
 from trueup import environment
+from trueup.runner import libraries
 from trueup.runner.activity import SIDE_NAMES, WorkerError
 from trueup.runner.cases import Case
-from trueup.runner.checking import Check, Verdict, verdict_of
+from trueup.runner.checking import Check
 from trueup.runner.in_process import InProcess
 from trueup.runner.measuring import Race
 from trueup.runner.options import RunOptions
 from trueup.runner.processes import Processes
 from trueup.runner.records import CaseResult, RunResult, SideTiming, Status
+from trueup.runner.verdict import Verdict, of_failure
 from trueup.runner.worker.session import Timing
 from trueup.runner.workers import Workers
 from trueup.timing.paired import Spread
@@ -60,6 +62,10 @@ class Suite:
         """The workers, with the libraries that the cases probably need. None outlives the block."""
         try:
             self._workers.preload(needs)
+            self._workers.prepare(libraries.startup_variables(), timing=False)
+            from trueup.arrays.judge import check_options  # slow, so it overlaps the first template's start
+
+            check_options(**self._standard)
             yield self._workers
         finally:
             self._workers.close()
@@ -89,8 +95,8 @@ class Suite:
 
     def _run_case(self, case: Case) -> CaseResult:
         if case.failure:
-            return _result(case, verdict_of(case.failure))
-        self._workers.prepare(case.variables)
+            return _result(case, of_failure(case.failure))
+        self._workers.prepare(case.variables, timing=True)
         check = Check(case, self._workers, self._options, self._standard)
         verdict = check.run(self.report, self._save_failures)
         for called in check.first_calls.values():
@@ -105,7 +111,7 @@ class Suite:
         try:
             measurement = race.run(self._options, self._total, self._spreads)
         except WorkerError as error:
-            return _checked(case, structs.replace(verdict_of(error.failure), outputs=verdict.outputs), check)
+            return _checked(case, structs.replace(of_failure(error.failure), outputs=verdict.outputs), check)
         if not race.apart:
             self._spreads.append(measurement.speedup.spread)
         return _timed(_checked(case, verdict, check), measurement, race)

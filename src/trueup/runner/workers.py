@@ -27,8 +27,8 @@ class Workers(Protocol):
 
     def preload(self, libraries: Iterable[str]) -> None: ...
 
-    def prepare(self, variables: Variables) -> object:
-        """Begin whatever timing will need, in the background."""
+    def prepare(self, variables: Variables, *, timing: bool) -> object:
+        """Begin, in the background, whatever such workers will need."""
 
     def worker(self, variables: Variables, *, timing: int | None = None) -> AbstractContextManager[Worker]:
         """A worker whose libraries started with `variables`.

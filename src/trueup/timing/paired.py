@@ -24,6 +24,7 @@ MOST_PROCESSES = 128
 # The interval is looked at after every couple. Each look gets this share of the allowed error, so
 # that all looks up to MOST_PROCESSES hold together, and stopping at any of them is safe.
 _SHARE_OF_A_LOOK = 1 / 14
+_SHARE_OF_AN_ALARM = 1 / 10  # stopping early for a change asks for more, to keep false alarms under 1%
 _RESOLUTION = 0.005  # bias that all processes share, which repeating cannot reveal
 _COUPLES_FROM = 12
 _POOLED_FREEDOM = 4
@@ -96,14 +97,11 @@ class Evidence:
 
         spread = _moderated(own, self._pooled if count >= LEAST_PROCESSES else _CAUTIOUS)
         within = float(np.median([mean.error for mean in self._typical])) ** 2
-        reach = Mean(centre, math.sqrt(max(spread.variance, within) / count), spread.freedom).reach(
-            self._tail
-        )
-        reach = math.hypot(reach, min(_RESOLUTION, self._margin / 4))
-        low, high = centre - reach - max(doubt, 0), centre + reach - min(doubt, 0)
-
+        mean = Mean(centre, math.sqrt(max(spread.variance, within) / count), spread.freedom)
+        low, high = self._interval(mean, self._tail, doubt)
         outcome = _outcome(centre, low, high, self._margin)
-        clear = outcome is Outcome.SAME or low > self._margin or high < -self._margin
+        sure_low, sure_high = self._interval(mean, self._tail * _SHARE_OF_AN_ALARM, doubt)
+        clear = outcome is Outcome.SAME or sure_low > self._margin or sure_high < -self._margin
         level = self._level(uneven)
         return Speedup(
             value=math.exp(centre),
@@ -114,6 +112,10 @@ class Evidence:
             uneven=uneven,
             spread=own,
         )
+
+    def _interval(self, mean: Mean, tail: float, doubt: float) -> tuple[float, float]:
+        reach = math.hypot(mean.reach(tail), min(_RESOLUTION, self._margin / 4))
+        return mean.centre - reach - max(doubt, 0), mean.centre + reach - min(doubt, 0)
 
     def _level(self, uneven: bool) -> float:
         """The geometric mean of the two sides' times."""

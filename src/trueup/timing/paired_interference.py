@@ -17,7 +17,6 @@ _NOTABLE = math.log(1.05)
 _STRIKING = math.log(1.15)
 _BLATANT = math.log(1.5)
 _SHARE_OF_THE_CHANGE = 0.1
-_LEAST_SECONDS = 3e-3
 
 # Timings alone and beside are not paired, so they are noisy. These are chances that noise did it.
 _WORTH_A_LOOK, _LIKELY, _SHOWN = 0.05, 0.005, 0.0005
@@ -34,8 +33,7 @@ class Interference(NamedTuple):
 def interference(runs: Sequence[Run], speedup: Speedup, *, last_chance: bool = False) -> Interference:
     """With `last_chance`, no time is left to gather more evidence, so less is asked for."""
     shifts = [
-        [_shift(run, speedup.uneven) for run in runs if run.first == side and _timed_alone(run)]
-        for side in SIDES
+        [_shift(run, speedup.uneven) for run in runs if run.first == side and run.alone] for side in SIDES
     ]
     biases = [reference - candidate for reference, candidate in zip(*shifts, strict=False)]
     if not biases:
@@ -56,10 +54,6 @@ def interference(runs: Sequence[Run], speedup: Speedup, *, last_chance: bool = F
         side=side,
         slowdown=math.exp(typical[side]),
     )
-
-
-def _timed_alone(run: Run) -> bool:
-    return sum(run.alone) * run.batches[run.first] >= _LEAST_SECONDS
 
 
 def _shift(run: Run, uneven: bool) -> float:

@@ -14,9 +14,9 @@ REFERENCE, CANDIDATE = SIDES = (0, 1)
 # A short call feels the caches that the other side left, so untimed calls go before it. Beside a much
 # slower side, which has time to evict more, longer calls do too.
 _LEAD_IN_BELOW, _OUTMATCHED_LEAD_IN_BELOW = 150e-6, 3e-3
-_ALONE_SHARE = 0.1
+_ALONE_SHARE, _LEAST_ALONE = 0.1, 5e-3
 _PLATEAU = math.log(1.1)
-_LOPSIDED = 1.3
+_LOPSIDED, _PROBING = 1.3, 3
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -27,7 +27,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     duration: float  # of the pairs; more is taken for `least_pairs`, or while times are unsettled
     allowance: float  # the most for the pairs, and half of the most for a warm-up
     least_pairs: int
-    probing: bool = False  # a large difference may be a long warm-up, so watch it for twice as long
+    probing: bool = False  # a large difference may be a long warm-up, so watch it for longer
     warm_for: tuple[float, float] = (0.0, 0.0)
     batches: tuple[int, int] | None = None  # the first process chooses them
     largest_batch: int = 1 << 16
@@ -68,7 +68,8 @@ def sample_process(start: Callable[[int], Sampler], plan: Plan, now: Now) -> Run
 
     batches = plan.batches or _batches(times, plan.largest_batch)
     if plan.probing and max(times) > _LOPSIDED * min(times):
-        plan = structs.replace(plan, least_pairs=2 * plan.least_pairs, allowance=2 * plan.allowance)
+        longer = {name: _PROBING * getattr(plan, name) for name in ("duration", "least_pairs")}
+        plan = structs.replace(plan, allowance=2 * plan.allowance, **longer)
     pairs, moments = _collect(_pairs(samplers, times, batches, random.Random(plan.seed)), plan, now)
     skipped = settled_from(_log_ratios(pairs))
     needed = list(plan.warm_for)
@@ -88,11 +89,11 @@ def sample_process(start: Callable[[int], Sampler], plan: Plan, now: Now) -> Run
 
 def _time_alone(sample: Sampler, seconds: float, plan: Plan, now: Now) -> list[float]:
     if seconds > plan.allowance / 4:
-        return [seconds]  # the warm-up's call has to do
+        return [seconds] * (seconds > _LEAST_ALONE)  # the warm-up's call has to do
     batch = plan.batches[plan.first] if plan.batches else batch_for(seconds, plan.largest_batch)
     samples: list[float] = []
     start = now()
-    while len(samples) < 2 or now() - start < _ALONE_SHARE * plan.duration:
+    while len(samples) < 2 or now() - start < max(_LEAST_ALONE, _ALONE_SHARE * plan.duration):
         samples.append(sample(batch, int(seconds < _LEAD_IN_BELOW)))
     return samples
 

@@ -11,8 +11,8 @@ from trueup.timing.paired_interference import Interference, interference
 from trueup.timing.paired_sampling import SIDES, Plan, Run
 from trueup.timing.warmup import Now
 
-_PILOT_SECONDS, _PILOT_PAIRS = 0.5, 32  # the first process runs long, to see whether a warm-up hides
-_LEAST_SECONDS, _LEAST_PAIRS = 0.1, 12
+_PILOT_SECONDS, _PILOT_PAIRS = 0.3, 24  # the first process runs long, to see whether a warm-up hides
+_LEAST_SECONDS, _LEAST_PAIRS = 0.05, 12
 
 
 class Measurement(Struct, frozen=True):
@@ -61,7 +61,7 @@ def _plan(runs: Sequence[Run], first: int, seed: int, budget: float) -> Plan:
     if not runs:
         return plan(duration=min(_PILOT_SECONDS, allowance / 2), least_pairs=_PILOT_PAIRS, probing=True)
     worthwhile = min(run.setup for run in runs) / 3  # a process that is dear to start should run longer
-    growing = budget / 400 * len(runs)  # noise that persists is mostly inside each process
+    growing = budget / 800 * len(runs)  # noise that persists is mostly inside each process
     reference, candidate = (min(max(run.warm_for[side] for run in runs), 2 * allowance) for side in SIDES)
     return plan(
         duration=min(max(_LEAST_SECONDS, worthwhile, growing), allowance / 2),

@@ -18,7 +18,7 @@ def spread(inputs: Any) -> Arguments:
     """A tuple or list is passed by position, a dict by keyword, and anything else as the one argument."""
     if isinstance(inputs, tuple | list):
         return Arguments(tuple(inputs), {})
-    if isinstance(inputs, Mapping):
+    if isinstance(inputs, Mapping) and all(isinstance(key, str) for key in inputs):
         return Arguments((), dict(inputs))
     return Arguments(() if inputs is None else (inputs,), {})
 
