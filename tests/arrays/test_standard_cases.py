@@ -32,4 +32,6 @@ def test_case(case):
     assert output["reason"] == expected.get("reason", output["reason"])
     assert output["standard"] == expected.get("resolved", case["standard"])
     for name, value in expected["metrics"].items():
-        assert output["metrics"][name] == (pytest.approx(value, rel=1e-5, abs=0) if isinstance(value, float) else value)
+        assert output["metrics"][name] == (
+            pytest.approx(value, rel=1e-5, abs=0) if isinstance(value, float) else value
+        )

@@ -26,8 +26,11 @@ class Tile(NamedTuple):
         return (self.rows - 1) * self.pitch + self.columns
 
     def positions(self, offsets: Any) -> Any:
-        """Where in the array the tile's own elements lie."""
-        return self.start + offsets // self.columns * self.pitch + offsets % self.columns
+        """Where in the array the tile's own elements lie. The fields may be arrays, for many tiles."""
+        skipped = self.pitch - self.columns
+        if not (skipped if type(skipped) is int else skipped.any()):  # type: ignore[attr-defined]
+            return self.start + offsets
+        return self.start + offsets + offsets // self.columns * skipped
 
 
 class Array:
@@ -104,7 +107,13 @@ class Array:
 
     def item(self, position: int) -> Any:
         """The value at one position, as a Python number."""
-        value = self.take(np.array([position])).item()
+        if type(self) is Array and self.dtype.name != "complex32":  # a tenth of the time of `take`
+            value = self.data.item(position)
+            value = (
+                self.dtype.table.item(value) if self.dtype.decode or self.dtype.name == "bfloat16" else value
+            )
+        else:
+            value = self.take(np.array([position])).item()
         return int(value) if self.dtype.is_whole else value
 
     def sample(self, positions: NDArray[np.intp]) -> "Array":
@@ -149,7 +158,7 @@ class PackedArray(Array):
         return np.concatenate([self._run(start, tile.columns) for start in starts]), tile.columns
 
     def _pick(self, positions: NDArray[np.intp]) -> NDArray[Any]:
-        return (self.data[positions // 2] >> (positions % 2 * 4) & 15).astype(np.uint8)
+        return np.asarray(self.data[positions // 2] >> (positions % 2 * 4) & 15, np.uint8)
 
     def _run(self, start: int, count: int) -> NDArray[np.uint8]:
         return _nibbles(self.data[start // 2 : (start + count + 1) // 2])[start % 2 :][:count]
@@ -160,7 +169,7 @@ class DerivedArray(Array):
 
     __slots__ = ("formula", "sources")
 
-    def __init__(self, formula: Callable[..., NDArray[Any]], dtype: DType, *sources: Array) -> None:
+    def __init__(self, formula: Callable[..., Any], dtype: DType, *sources: Array) -> None:
         super().__init__(np.empty(0, dtype.storage), dtype)
         self.shape, self.size = sources[0].shape, sources[0].size
         self.formula = formula

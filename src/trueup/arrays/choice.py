@@ -61,7 +61,7 @@ class Choice:
 
 
 def choose(standard: Any, rules: Sequence[Rule], options: Mapping[str, Any]) -> Choice:
-    """From `diff`'s arguments. `standard` may map names or dtypes to a standard, or to one and its options."""
+    """From `diff`'s arguments. `standard` may map names or dtypes to a standard, or to one and options."""
     specific = list(rules)
     if isinstance(standard, Mapping):
         for match, chosen in sorted(standard.items(), key=lambda item: item[0] == EVERY_OUTPUT):

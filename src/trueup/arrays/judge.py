@@ -1,7 +1,7 @@
 """`trueup.diff`: pair the outputs of two sides by name, and judge each pair."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,17 @@ from trueup.arrays.choice import Choice, choose
 from trueup.arrays.dtypes import dtype_of
 from trueup.arrays.nested import LONE_NAME
 from trueup.arrays.output import judge_output
-from trueup.arrays.pairing import Pairing
+from trueup.arrays.pairing import Pairing, lone_pair
 from trueup.arrays.records import Diagnosis, DiffResult, Output
-from trueup.arrays.rule import Rule
-from trueup.arrays.scans.operands import TILE
+from trueup.arrays.rule import DEFAULT_WORST, Rule
 from trueup.arrays.scans.threads import share_out
+from trueup.arrays.scans.tiling import TILE
 from trueup.errors import InputError
 
 MOST_WORST = 100
 
 _HASHABLE = frozenset((bool, int, float, str, type(None)))
+_DEFAULT_CHOICE = Choice(())
 
 
 def diff(
@@ -32,7 +33,7 @@ def diff(
     precise: Any = None,
     third: Any = None,
     *,
-    worst: int = 5,
+    worst: int = DEFAULT_WORST,
     same_dtype: bool = False,
     nudged: Sequence[Any] | None = None,
     rules: Sequence[Rule] = (),
@@ -53,38 +54,26 @@ def diff(
         rules: standards and options by output, ahead of `standard` and `options`.
         options: the standard's own. `rtol` and `atol` alone select `torch_assert_close`.
     """
-    choice = check_options(standard, worst=worst, rules=rules, **options)
-    outputs = Pairing(reference, candidate, precise, third, nudged or ())
-
-    def judge(name: str) -> Output:
-        if name not in outputs.references or name not in outputs.candidates:
-            return _one_sided(name, name in outputs.references, choice)
-        if is_plain(outputs.references[name]) or is_plain(outputs.candidates[name]):
-            return _plain(name, outputs.references[name], outputs.candidates[name])
-        try:
-            sides = outputs.sides(name)
-            return judge_output(
-                name, sides, choice.for_output(name, sides.candidate.dtype), same_dtype, worst
-            )
-        except InputError as error:
-            if name == LONE_NAME:
-                raise
-            raise type(error)(f"{name}: {error}") from None
-
-    names = outputs.names()
-    if len(names) == 1:
-        return DiffResult(outputs=(judge(names[0]),), notes=outputs.notes)
-    # Middling arrays go one to a thread. Large ones fill the threads alone; small ones would fight for the GIL.
-    middling = [name for name in names if TILE // 4 < _size(outputs.candidates.get(name)) <= 8 * TILE]
+    if rules or options or standard != "auto" or worst != DEFAULT_WORST:
+        choice = check_options(standard, worst=worst, rules=rules, **options)
+    else:
+        choice = _DEFAULT_CHOICE
+    if precise is None and third is None and (sides := lone_pair(reference, candidate)):
+        return DiffResult(outputs=(judge_output(LONE_NAME, sides, choice, same_dtype, worst),))
+    pairing = Pairing(reference, candidate, precise, third, nudged or ())
+    judge = partial(_judge_leaf, pairing, choice, same_dtype, worst)
+    names = pairing.names()
+    # Large arrays fill the threads by themselves, and small ones would only fight for the GIL.
+    middling = [name for name in names if TILE // 4 < _size(pairing.candidates.get(name)) <= 8 * TILE]
     judged = dict(zip(middling, share_out(judge, middling), strict=True))
-    verdicts = [judged.get(name) or judge(name) for name in names]
-    return DiffResult(
-        outputs=tuple(_with_first_divergence(verdicts) if outputs.named else verdicts), notes=outputs.notes
-    )
+    outputs = [judged.get(name) or judge(name) for name in names]
+    if pairing.named and len(outputs) > 1:
+        _mark_first_divergence(outputs)
+    return DiffResult(outputs=tuple(outputs), notes=pairing.notes)
 
 
 def check_options(
-    standard: Any = "auto", *, worst: int = 5, rules: Sequence[Rule] = (), **options: Any
+    standard: Any = "auto", *, worst: int = DEFAULT_WORST, rules: Sequence[Rule] = (), **options: Any
 ) -> Choice:
     """Raises `InputError` for what `diff` would refuse whatever the arrays."""
     if not (isinstance(worst, int) and 0 <= worst <= MOST_WORST):
@@ -99,13 +88,26 @@ def warm_up(reference_dtype: Any, candidate_dtype: Any, precise: bool) -> None:
     reference, candidate = (
         Array(np.ones(1, dtype.storage), dtype) for dtype in map(dtype_of, (reference_dtype, candidate_dtype))
     )
-    wide = {"float": "float64", "complex": "complex128"}.get(reference.dtype.kind)
-    diff(reference, candidate, precise=np.asarray(reference).astype(wide) if precise and wide else None)
+    wide = np.asarray(reference).astype(reference.dtype.widest.storage)
+    diff(reference, candidate, precise=wide if precise and not reference.dtype.is_whole else None)
 
 
 @lru_cache(64, typed=True)
 def _remembered_choice(standard: str, **options: Any) -> Choice:
     return choose(standard, (), options)
+
+
+def _judge_leaf(pairing: Pairing, choice: Choice, same_dtype: bool, worst: int, name: str) -> Output:
+    if name not in pairing.references or name not in pairing.candidates:
+        return _one_sided(name, name in pairing.references, choice)
+    if is_plain(pairing.references[name]) or is_plain(pairing.candidates[name]):
+        return _plain(name, pairing.references[name], pairing.candidates[name])
+    try:
+        return judge_output(name, pairing.sides(name), choice, same_dtype, worst)
+    except InputError as error:
+        if name == LONE_NAME:
+            raise
+        raise type(error)(f"{name}: {error}") from None
 
 
 def _size(leaf: Any) -> int:
@@ -130,16 +132,13 @@ def _plain(name: str, reference: Any, candidate: Any) -> Output:
     )
 
 
-def _with_first_divergence(outputs: list[Output]) -> list[Output]:
+def _mark_first_divergence(outputs: list[Output]) -> None:
     """Among dumps of layers, which files list in natural order, the first wrong one is where to look."""
     for at, output in enumerate(outputs):
         if not output.passed and output.shape is not None:
-            before = (
-                f"{outputs[at - 1].name} still matches" if at and outputs[at - 1].passed else "start here"
-            )
-            first = Diagnosis(
-                "first_divergence", f"{output.name} is the first output that diverges; {before}"
-            )
-            outputs[at] = structs.replace(output, diagnosis=(first, *output.diagnosis))
-            break
-    return outputs
+            message = f"{output.name} is the first output that diverges"
+            if at and outputs[at - 1].passed:
+                message += f"; {outputs[at - 1].name} still matches"
+            diagnosis = (Diagnosis("first_divergence", message), *output.diagnosis)
+            outputs[at] = structs.replace(output, diagnosis=diagnosis)
+            return

@@ -1,4 +1,4 @@
-"""The verdict on one pair of arrays: structure first, then values, then the worst elements and a diagnosis."""
+"""The verdict on one pair of arrays: structure, then values, then the worst elements and a diagnosis."""
 
 import math
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import structs
 
 from trueup.arrays.array import zeros_like
+from trueup.arrays.choice import Choice
 from trueup.arrays.diagnosis import diagnose
 from trueup.arrays.records import Element, Output
 from trueup.arrays.scans.elementwise import LEAST_LIMIT
@@ -17,14 +18,12 @@ from trueup.arrays.standards.base import Sides, Standard, Verdict, dtype_mismatc
 _ZEROS_SAMPLE = 2**14
 
 
-def judge_output(name: str, sides: Sides, standard: Standard, same_dtype: bool, worst: int) -> Output:
-    reference, candidate = sides.reference, sides.candidate
-    method = standard.for_dtype(candidate.dtype)
+def judge_output(name: str, sides: Sides, choice: Choice, same_dtype: bool, worst: int) -> Output:
+    candidate = sides.candidate
+    method = choice.for_output(name, candidate.dtype).for_dtype(candidate.dtype)
     verdict = _objection(sides, method, same_dtype)
     if verdict is None:
         verdict = method.judge(sides) if candidate.size else Verdict(notes=("both arrays are empty",))
-    if method is not standard:
-        verdict.metrics["method"] = method.name
     if not verdict.reason and verdict.sweep and _zeros_would_pass(verdict, sides, method):
         verdict.notes += (f"all zeros would also have passed under {method.name}",)
     output = Output(
@@ -66,8 +65,10 @@ def _zeros_would_pass(verdict: Verdict, sides: Sides, method: Standard) -> bool:
     zeros = structs.replace(sides, candidate=zeros_like(sides.candidate))
     if sides.candidate.size > 4 * _ZEROS_SAMPLE:  # a sample usually shows that zeros are far from passing
         positions = np.arange(_ZEROS_SAMPLE) * (sides.candidate.size // _ZEROS_SAMPLE - 1 | 1)
-        reference, third = (side and side.sample(positions) for side in (sides.reference, sides.third))
-        tried = method.judge(Sides(reference, zeros.candidate.sample(positions), third=third))
+        third = sides.third and sides.third.sample(positions)
+        tried = method.judge(
+            Sides(sides.reference.sample(positions), zeros.candidate.sample(positions), third=third)
+        )
         if tried.reason and (tried.margin is None or tried.margin > 1.5):
             return False
     return not method.judge(zeros).reason
@@ -82,38 +83,29 @@ def _worst(verdict: Verdict, sides: Sides, most: int) -> tuple[Element, ...]:
         ranked = found.worst(min(most, found.totals.bad), above=1.0)
     else:
         ranked = found.worst(most if verdict.reason else 1)
-    shape, judged = sides.candidate.shape, verdict.judged or sides
-    parts = judged.candidate.size // sides.candidate.size
-    basis = verdict.basis or judged.reference
-    return tuple(
-        _element(
-            _index(position // parts, shape), basis.item(position), judged.candidate.item(position), score
-        )
-        for score, position in ranked
-    )
+    judged = verdict.judged or sides
+    basis, parts = verdict.basis or judged.reference, judged.candidate.size // sides.candidate.size
+    elements = []
+    for score, position in ranked:
+        index = _index(position // parts, sides.candidate.shape)
+        elements.append(_element(index, basis.item(position), judged.candidate.item(position), score))
+    return tuple(elements)
 
 
 def _index(position: int, shape: tuple[int, ...]) -> tuple[int, ...]:
-    index = []
-    for length in reversed(shape):
-        position, at = divmod(position, length)
-        index.append(at)
-    return tuple(reversed(index))
+    index: tuple[int, ...] = ()
+    for length in shape[::-1]:
+        index, position = (position % length, *index), position // length
+    return index
 
 
 def _element(index: tuple[int, ...], reference: Any, candidate: Any, score: float) -> Element:
-    difference = candidate - reference
-    error = math.hypot(difference.real, difference.imag)
-    signed, size = (
-        error if isinstance(difference, complex) else difference,
-        math.hypot(reference.real, reference.imag),
-    )
-    relative = signed / size if size else math.copysign(math.inf, signed) if error else 0.0
-    return Element(index, reference, candidate, relative, _allowed(error, score))
-
-
-def _allowed(error: float, score: float) -> float | None:
-    limit = error / score
-    if score == math.inf or math.isclose(limit, NO_LIMIT, rel_tol=1e-6):
-        return None
-    return 0.0 if score >= WORST_FINITE or math.isclose(limit, LEAST_LIMIT, rel_tol=1e-6) else limit
+    signed, size = candidate - reference, reference
+    if type(signed) is complex:  # `abs` raises where the modulus overflows
+        signed, size = math.hypot(signed.real, signed.imag), math.hypot(size.real, size.imag)
+    relative = signed / abs(size) if size else signed and signed * math.inf
+    limit = abs(signed) / score
+    if score == math.inf or 0.999 < limit / NO_LIMIT < 1.001:
+        return Element(index, reference, candidate, relative, None)
+    exact = score >= WORST_FINITE or 0.999 < limit / LEAST_LIMIT < 1.001
+    return Element(index, reference, candidate, relative, 0.0 if exact else limit)

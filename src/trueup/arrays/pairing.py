@@ -13,6 +13,16 @@ from trueup.errors import InputError
 _NAMES_SHOWN = 5
 
 
+def lone_pair(reference: Any, candidate: Any) -> Sides | None:
+    """Two NumPy arrays or torch tensors need no lining up, which would be a fifth of a small call."""
+    if type(reference).__name__ in ("ndarray", "Tensor") and type(candidate).__name__ in (
+        "ndarray",
+        "Tensor",
+    ):
+        return Sides(as_array(reference), as_array(candidate))
+    return None
+
+
 class Pairing:
     __slots__ = ("_nudged", "_precise", "_third", "candidates", "named", "notes", "references")
 
@@ -54,8 +64,6 @@ class Pairing:
         return Sides(reference, candidate, precise, third, tuple(run for run in nudged if run))
 
     def _open(self, side: Any, role: str) -> dict[str, Any]:
-        if hasattr(side, "shape") and not isinstance(side, Mapping):
-            return {LONE_NAME: side}
         if isinstance(side, str | os.PathLike):
             from trueup.arrays.files import load
 

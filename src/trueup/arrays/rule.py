@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 EVERY_OUTPUT = "*"
+DEFAULT_WORST = 5
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,6 +1,8 @@
 """The `trueup` command. A subcommand is a module with `configure(parser)` and `execute(arguments)`."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +15,7 @@ from trueup.result import ExitStatus
 COMMANDS = {
     "run": "run a reference and a candidate; judge their outputs and their speed",
     "diff": "judge arrays in files or folders against their reference",
+    "score": "score whole suites: S(t), ES(t), fast_p and pass@k",
 }
 
 _INTERRUPTED = 130
@@ -20,6 +23,9 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:  # the process is ours, and collecting what imports leave is a third of a short command
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         arguments = _parser(words[0] if words else "").parse_args(words)
         return int(arguments.execute(arguments))

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from trueup import settings
-from trueup.arrays.rule import EVERY_OUTPUT, Rule
+from trueup.arrays.rule import DEFAULT_WORST, EVERY_OUTPUT, Rule
 from trueup.errors import InputError
 
 _SHORTHANDS = ("rtol", "atol", "precision")
@@ -18,7 +18,7 @@ _SHORTHANDS = ("rtol", "atol", "precision")
 class DiffSettings(Struct, forbid_unknown_fields=True):
     standard: str | None = None
     options: dict[str, Any] = {}
-    worst: int = 5
+    worst: int = DEFAULT_WORST
     rules: list[Rule] = []
 
 
@@ -31,9 +31,9 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="[MATCH=]NAME",
-        help="auto (the default), torch_assert_close, numpy_allclose, numpy_max_ulp, polygraphy_simple, accordo, "
-        "ttk_auto, isclose, binary_equal, cosine, requant, quant, stat_rel_err, mix_tolerance, cross_check, "
-        "or your own as FILE.py:FUNCTION",
+        help="auto (the default), torch_assert_close, numpy_allclose, numpy_max_ulp, polygraphy_simple, "
+        "accordo, ttk_auto, isclose, binary_equal, cosine, requant, quant, stat_rel_err, mix_tolerance, "
+        "cross_check, or your own as FILE.py:FUNCTION",
     )
     group.add_argument(
         "--set", action="append", default=[], metavar="[MATCH:]KEY=VALUE", help="an option of the standard"

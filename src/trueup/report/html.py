@@ -21,8 +21,11 @@ def _templates() -> jinja2.Environment:
 
 
 def page(result: Result) -> str:
-    return _templates().get_template("page.html").render(document=document_of(result))
+    document = document_of(result)
+    blocks = [*document.blocks, *document.appendix()]
+    return _templates().get_template("page.html").render(document=document, blocks=blocks)
 
 
 def fragment(result: Result) -> str:
-    return _templates().get_template("fragment.html").render(document=document_of(result))
+    document = document_of(result)
+    return _templates().get_template("fragment.html").render(document=document, blocks=document.blocks)

@@ -23,7 +23,5 @@ def diagnose(sides: Sides, verdict: Verdict) -> tuple[tuple[Diagnosis, ...], tup
         what = values.lost(evidence) or movement.moved(evidence) or values.changed(evidence)
         what = what or accuracy.growing(evidence)
         where = [] if what and what.kind in _EXPLAIN_PLACE else place.locate(evidence)
-        if what and what.kind not in ("nan", "infinite", "zero", "unwritten"):
-            where = [found for found in where if found.kind != "scattered" or what.kind == "sign_flipped"]
         findings = (*where, what, accuracy.less_accurate(evidence, sides, verdict))
         return tuple(found for found in findings if found), picture.draw(evidence)

@@ -40,7 +40,9 @@ def less_accurate(evidence: Evidence, sides: Sides, verdict: Verdict) -> Diagnos
     errors = np.abs([wide(side, positions) - truth for side in (sides.reference, sides.candidate)])
     errors = errors[:, np.isfinite(errors).all(axis=0)]
     reference, candidate = errors.sum(axis=1) / max(errors.shape[1], 1)
-    figures = f"where they disagree, the candidate is {candidate:.2g} from the precise run, the reference {reference:.2g}"
+    figures = (
+        f"off by {max(candidate, reference):.2g} where the other is off by {min(candidate, reference):.2g}"
+    )
     if candidate > _CLEARLY * reference:
         return Diagnosis("candidate_less_accurate", f"the candidate is the less accurate side: {figures}")
     if reference > _CLEARLY * candidate:

@@ -11,11 +11,11 @@ from trueup.arrays.array import Array, Shape, Tile
 from trueup.arrays.scans.sweep import Positions, Sweep
 from trueup.arrays.standards.base import Sides, Verdict
 
-_VISITS = 6  # tiles that are scanned again, besides the first and the last bad one
-_BAD_SAMPLE = 4096
+_VISITS = 4  # tiles that are scanned again, besides the first and the last bad one
+_BAD_SAMPLE = 2048
 _VALUE_SAMPLE = 256
 _ANYWHERE = 1024
-_BORROWED = 32
+_BORROWED = 16
 
 
 class Values(NamedTuple):
@@ -71,7 +71,7 @@ class Evidence:
 
 
 def wide(array: Array, positions: Positions) -> NDArray[Any]:
-    return array.take(positions).astype(np.complex128 if array.dtype.kind == "complex" else np.float64)
+    return array.take(positions).astype(array.dtype.widest.storage)
 
 
 def gather(sides: Sides, verdict: Verdict) -> Evidence:
@@ -79,7 +79,7 @@ def gather(sides: Sides, verdict: Verdict) -> Evidence:
     seen, spots = _bad_positions(verdict.sweep)
     count = verdict.sweep.totals.bad
     if verdict.judged:  # from components back to complex numbers
-        seen, spots, count = np.unique(seen // 2), Spots(spots.positions // 2, spots.weights), -(-count // 2)
+        seen, spots, count = distinct(seen // 2), Spots(spots.positions // 2, spots.weights), -(-count // 2)
     return Evidence(verdict.basis or sides.reference, sides.candidate, count, seen, spots)
 
 
@@ -92,27 +92,39 @@ def _bad_positions(found: Sweep[Any]) -> tuple[Positions, Spots]:
     spread = np.searchsorted(
         np.cumsum(counts[several]), (np.arange(_VISITS) + 0.5) / _VISITS * counts[several].sum()
     )
-    visited = several if len(several) <= _VISITS + 2 else np.unique(several[[0, *spread, -1]])
+    visited = several if len(several) <= _VISITS + 2 else distinct(several[[0, *spread, -1]])
     weights, patterns = [], []
     for at in visited:
         tile = Tile(*(int(field[at]) for field in tiles))
-        offsets = np.flatnonzero(found.scores(tile) > 1)
-        if len(offsets) > (most := _BAD_SAMPLE // len(visited)):
-            offsets = offsets[np.concatenate([[0, -1], _random(len(offsets), most)])]
+        offsets = _bad_offsets(found, tile, int(counts[at]), _BAD_SAMPLE // len(visited))
         positions.append(found.position(tile, offsets))
         weights.append(np.full(len(offsets), counts[at] / max(len(offsets), 1)))
         patterns.append(np.resize(offsets[::-1], _BORROWED))
 
-    # A tile that was not visited is drawn like the nearest that was, if about as many of its elements are bad.
+    # An unvisited tile is drawn like the nearest visited one, if about as many of its elements are bad.
     others = np.setdiff1d(np.arange(len(counts)), visited, assume_unique=True)
     nearest = np.abs(others[:, None] - visited).argmin(axis=1)
     alike = np.abs(counts[others] - counts[visited[nearest]]) < counts[others] / 2
     offsets = np.where(alike[:, None], np.array(patterns)[nearest], worst[others, None])
     unvisited = Tile(*(field[others, None] for field in tiles))
-    borrowed = found.position(unvisited, offsets % (unvisited.rows * unvisited.columns)).ravel()
+    borrowed = found.position(unvisited, np.minimum(offsets, unvisited.rows * unvisited.columns - 1)).ravel()
     weights.append(np.repeat(counts[others] / _BORROWED, _BORROWED))
     spots = Spots(np.concatenate([*positions[1:], borrowed]), np.concatenate(weights))
-    return np.unique(np.concatenate(positions)), spots
+    return distinct(np.concatenate(positions)), spots
+
+
+def _bad_offsets(found: Sweep[Any], tile: Tile, count: int, most: int) -> Positions:
+    """All of a tile's bad elements, or a sample with the first and the last."""
+    chosen = np.concatenate([[0, count - 1], _random(count, most)]) if count > most else np.arange(count)
+    return chosen if count == tile.rows * tile.columns else np.flatnonzero(found.scores(tile) > 1)[chosen]
+
+
+def distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """As `np.unique`, which hashes and takes ten times as long."""
+    ordered = np.sort(values)
+    first = np.ones(len(ordered), bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first]
 
 
 _FRACTIONS = np.random.default_rng(0).random(_BAD_SAMPLE)

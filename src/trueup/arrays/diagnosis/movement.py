@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trueup.arrays.array import Array, Shape
-from trueup.arrays.diagnosis.evidence import Evidence, Values, wide
+from trueup.arrays.diagnosis.evidence import Evidence, Values, distinct, wide
 from trueup.arrays.records import Diagnosis
 from trueup.arrays.scans.sweep import Positions
 
@@ -21,7 +21,7 @@ _SHIFTS = np.array([sign * size for size in (*range(1, _REACH + 1), 128, 256, 51
 
 def moved(evidence: Evidence) -> Diagnosis | None:
     bad = evidence.bad.finite()
-    if len(np.unique(bad.candidate)) < 2 or len(bad.positions) < _FEWEST:
+    if len(distinct(bad.candidate)) < 2 or len(bad.positions) < _FEWEST:
         return None
     probes = Values(*(field[:: max(1, len(field) // _PROBES)][:_PROBES] for field in bad))
     return _permuted(evidence, probes, bad) or _shifted(evidence, probes, bad)
@@ -30,7 +30,7 @@ def moved(evidence: Evidence) -> Diagnosis | None:
 def other_shape(reference: Array, candidate: Array) -> Diagnosis | None:
     if reference.size != candidate.size or reference.size < 2:
         return None
-    positions = np.unique(np.random.default_rng(0).integers(candidate.size, size=256))
+    positions = distinct(np.random.default_rng(0).integers(candidate.size, size=256))
     values = wide(candidate, positions)
 
     def holds(sources: Positions) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trueup.arrays.diagnosis.evidence import Evidence
+from trueup.arrays.diagnosis.evidence import Evidence, distinct
 from trueup.arrays.records import Diagnosis
 from trueup.arrays.scans.sweep import Positions
 
@@ -34,7 +34,7 @@ def locate(evidence: Evidence) -> list[Diagnosis]:
         return []
     indices = np.unravel_index(seen, evidence.shape)
     axes = [
-        _Axis(number, length, _unit(number, len(evidence.shape)), np.unique(indices[number]))
+        _Axis(number, length, _unit(number, len(evidence.shape)), distinct(indices[number]))
         for number, length in enumerate(evidence.shape)
         if length > 1
     ]
@@ -114,8 +114,8 @@ def _edges(axes: list[_Axis], indices: tuple[Positions, ...]) -> list[Diagnosis]
     if min(upper.sum(), left.sum()) < 8:
         return []
     edges = (
-        row_axis._replace(used=np.unique(rows[left])),
-        column_axis._replace(used=np.unique(columns[upper])),
+        row_axis._replace(used=distinct(rows[left])),
+        column_axis._replace(used=distinct(columns[upper])),
     )
     if ((rows < edges[0].used[0]) & (columns < edges[1].used[0])).any():
         return []
@@ -137,6 +137,9 @@ def _few_lines(axes: list[_Axis], evidence: Evidence) -> list[Diagnosis]:
 def _scattered(axes: list[_Axis], evidence: Evidence) -> list[Diagnosis]:
     seen, share = evidence.seen, evidence.bad_count / evidence.candidate.size
     if len(seen) < 5 or share > 0.1 or np.mean(np.diff(seen) == 1) > 0.1 + share:
+        return []
+    typical, bad = (np.abs(sample.finite().error) for sample in (evidence.anywhere, evidence.bad))
+    if len(bad) and np.median(typical) > 0.05 * np.median(bad):  # only the tail of errors that are everywhere
         return []
     last = axes[-1]
     by_chance = last.length * -math.expm1(-len(seen) / last.length)

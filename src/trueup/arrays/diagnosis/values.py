@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trueup.arrays.diagnosis.evidence import Evidence, Values
+from trueup.arrays.diagnosis.evidence import Evidence, Values, distinct
 from trueup.arrays.dtypes import DTYPES
 from trueup.arrays.records import Diagnosis
 
@@ -35,7 +35,7 @@ def lost(evidence: Evidence) -> Diagnosis | None:
             "zero", "the wrong values are zero: they were probably never written"
         )
     filler = bad.candidate[len(bad.candidate) // 2]
-    if len(np.unique(bad.reference)) >= _FEWEST and np.mean(bad.candidate == filler) >= _NEARLY_ALL:
+    if len(distinct(bad.reference)) >= _FEWEST and np.mean(bad.candidate == filler) >= _NEARLY_ALL:
         return Diagnosis(
             "unwritten", f"the wrong values are all {filler:.6g}: they were probably left unwritten"
         )
@@ -60,7 +60,7 @@ def changed(evidence: Evidence) -> Diagnosis | None:
 
 
 def _saturated(bad: Values, anywhere: Values) -> Diagnosis | None:
-    if np.iscomplexobj(bad.error) or len(np.unique(bad.reference)) < _FEWEST:
+    if np.iscomplexobj(bad.error) or len(distinct(bad.reference)) < _FEWEST:
         return None
     above, below = bad.candidate[bad.error < 0], bad.candidate[bad.error > 0]
     if any(len(side) and side.min() != side.max() for side in (above, below)):

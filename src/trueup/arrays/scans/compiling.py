@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba import extending
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,13 +24,22 @@ _PART_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True}
 _SOURCES = zlib.crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
 
 
-def kernel(function: Function) -> Function:
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache, less the 0.4 s in which it imports its compiler before it even looks."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A loop that Python calls. It releases the GIL, and is cached on disk wherever that is possible."""
     function.__qualname__ += f"_{_SOURCES:08x}"
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder is writable
-        compiled.enable_caching()
-    return cast(Function, compiled)
+        compiled._cache = _QuickCache(function)
+    return cast(Callable[..., Any], compiled)
 
 
 def part(function: Function) -> Function:

@@ -7,16 +7,18 @@ import numpy as np
 from numba import types
 
 from trueup.arrays.scans.compiling import by_type, kernel, part
-from trueup.arrays.scans.measures import SAFE_IN_FLOAT32
+from trueup.arrays.scans.measures import SAFE_IN_FLOAT32, Tolerance
 from trueup.arrays.scans.primitives import (
     bits_of,
     distance,
+    from_bits,
     is_finite,
     larger,
     like,
     load,
     magnitude,
     plus,
+    product,
     smaller,
     widened,
 )
@@ -27,10 +29,14 @@ from trueup.arrays.scans.strips import (
     clean,
     highest,
     mark_clashes,
+    write_row,
 )
 
 LEAST_LIMIT = 2.0**-100  # stands in for a limit of 0, so that bad elements still rank by their error
 _NEAR = 2.0**-20  # this close to a limit, float32's rounding could turn a verdict
+_CLEAR = 1 - _NEAR
+_NARROW = (types.float32, types.uint16, types.int16)
+_NOTHING = (0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 class Totals(NamedTuple):
@@ -64,22 +70,52 @@ def scan(
     overflow: float,
     nans_match: bool,
     infinities_match: bool,
-    spare_r: Any,
-    spare_c: Any,
     scores: Any,
+    cleaned_r: Any,
+    cleaned_c: Any,
+    tile: int,
+    rows: Any,
+) -> None:
+    """For each tile, a row: the fields of `Totals`, the peak score and its offset."""
+    for at in range(len(rows)):
+        r, c = reference[at * tile :][:tile], candidate[at * tile :][:tile]
+        found, peak, start = _scan_tile(
+            r, c, measure, overflow, nans_match, infinities_match, cleaned_r, cleaned_c
+        )
+        offset = 0
+        if peak:
+            r, c = r[start : start + STRIP], c[start : start + STRIP]
+            score(r, c, measure, overflow, nans_match, infinities_match, scores)
+            peak, offset = highest(scores[: len(r)])
+        write_row(rows[at], found[0], (*found[1], *found[2], peak, np.float64(start + offset)))
+
+
+@part
+def _scan_tile(
+    reference: Any,
+    candidate: Any,
+    measure: Any,
+    overflow: float,
+    nans_match: bool,
+    infinities_match: bool,
+    cleaned_r: Any,
+    cleaned_c: Any,
 ) -> Any:
-    """The sums and the maxima of `Totals`, the peak score and its offset."""
+    """The totals, about the peak score, and the start of the strip that has it."""
     bad = non_finite = nans = infinities = peak_start = special = both_nan = same_infinity = over = 0
-    all_sums = all_maxima = sums = maxima = (0.0, 0.0, 0.0, 0.0, 0.0)
+    all_sums = all_maxima = sums = maxima = _NOTHING
     peak = ratio = 0.0
     for start in range(0, len(reference), STRIP):
         r, c = reference[start : start + STRIP], candidate[start : start + STRIP]
-        if not special:  # after a strip that needed cleaning, the next is likely to
+        # A strip is likely to need what the one before it needed: a screening, a count or a cleaning.
+        if ratio < _CLEAR and not special:
+            over, sums, maxima, ratio = _screen(r, c, measure)
+        if not (ratio < _CLEAR or special):
             over, sums, maxima, ratio = _total_exactly(r, c, measure)
         if special or not sums[0] < math.inf:
-            special, both_nan, same_infinity = clean(r, c, overflow, spare_r, spare_c)
+            special, both_nan, same_infinity = clean(r, c, overflow, cleaned_r, cleaned_c)
             kept = len(r) if special < len(r) else 0
-            over, sums, maxima, ratio = _total_exactly(like(r, spare_r[:kept]), like(c, spare_c), measure)
+            over, sums, maxima, ratio = _total_exactly(like(r, cleaned_r[:kept]), like(c, cleaned_c), measure)
         strip_peak = larger(ratio, BARELY_BAD) if over else smaller(ratio, 1.0)
         if special:
             nans, infinities, non_finite = nans + both_nan, infinities + same_infinity, non_finite + special
@@ -89,12 +125,7 @@ def scan(
         bad, all_sums, all_maxima = bad + over, _add(all_sums, sums), _keep_larger(all_maxima, maxima)
         if strip_peak > peak:
             peak, peak_start = strip_peak, start
-    offset = 0
-    if peak:
-        r, c = reference[peak_start : peak_start + STRIP], candidate[peak_start : peak_start + STRIP]
-        score(r, c, measure, overflow, nans_match, infinities_match, scores)
-        peak, offset = highest(scores[: len(r)])
-    return (bad, non_finite, nans, infinities, *all_sums), all_maxima, peak, peak_start + offset
+    return ((bad, non_finite, nans, infinities), all_sums, all_maxima), peak, peak_start
 
 
 @kernel
@@ -120,6 +151,29 @@ def score(
 
 
 @by_type
+def _screen(reference: Any, candidate: Any, measure: Any) -> Any:
+    """Totals that hold if their peak is clear of the limit, as most are. This keeps up with memory."""
+
+    def within_tolerance(reference: Any, candidate: Any, measure: Any) -> Any:
+        atol, rtol = np.float32(measure.atol), np.float32(measure.rtol)
+        error_sum = largest_error = largest_reference = zero = np.float32(0)
+        peak = bits_of(zero)  # on bits, since 0/0 must not hide a ratio that came before it
+        for at in range(len(reference)):
+            r = load(reference, at)
+            error, size = abs(load(candidate, at) - r), abs(r)
+            peak = max(peak, bits_of(error / plus(atol, product(rtol, size))))
+            error_sum, largest_error = plus(error_sum, error), larger(largest_error, error)
+            largest_reference = larger(largest_reference, size)
+        maxima = (np.float64(largest_error), 0.0, np.float64(largest_reference), 0.0, 0.0)
+        ratio = np.float64(from_bits(peak, zero)) if error_sum < math.inf else math.inf
+        return 0, (np.float64(error_sum), 0.0, 0.0, 0.0, 0.0), maxima, ratio
+
+    if reference.dtype in _NARROW and measure.instance_class is Tolerance:
+        return within_tolerance
+    return lambda reference, candidate, measure: (0, _NOTHING, _NOTHING, math.inf)
+
+
+@by_type
 def _total_exactly(reference: Any, candidate: Any, measure: Any) -> Any:
     """Float64's verdicts on one strip, from float32 (twice as fast) wherever the two must agree."""
 
@@ -132,8 +186,7 @@ def _total_exactly(reference: Any, candidate: Any, measure: Any) -> Any:
             return _total(reference, candidate, measure, np.float64(0))[:4]
         return over, sums, maxima, peak
 
-    narrow = reference.dtype in (types.float32, types.uint16, types.int16)
-    return narrow_first if narrow and measure.instance_class in SAFE_IN_FLOAT32 else wide
+    return narrow_first if reference.dtype in _NARROW and measure.instance_class in SAFE_IN_FLOAT32 else wide
 
 
 @part

@@ -56,7 +56,7 @@ class Relative(NamedTuple):
 
 
 class Capped(NamedTuple):
-    """A tolerance, and a cap of some steps of the candidate's grid. Counts those over the cap; its largest use."""
+    """A tolerance, and a cap in steps of the candidate's grid. Counts those over it; its largest use."""
 
     atol: float
     rtol: float
@@ -150,7 +150,7 @@ class BySize(NamedTuple):
 
 
 class Whole(NamedTuple):
-    """Bad when a whole number below `exact_below` is missed. Counts the fractional and the exact non-zeros."""
+    """Bad when a whole number below `exact_below` is missed. Counts fractions and exact non-zeros."""
 
     exact_below: float
 

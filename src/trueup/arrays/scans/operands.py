@@ -19,8 +19,7 @@ from trueup.arrays.dtypes import DTYPES, DType
 from trueup.arrays.scans.compiling import by_type, kernel
 from trueup.arrays.scans.primitives import load
 from trueup.arrays.scans.strips import STRIP
-
-TILE = 2**17  # elements
+from trueup.arrays.scans.tiling import TILE
 
 _FLOAT16, _BFLOAT16 = DTYPES["float16"], DTYPES["bfloat16"]
 _NO_TABLE = np.zeros(0, np.float32)
@@ -28,28 +27,35 @@ _HALF_INSTRUCTIONS = platform.machine() in ("arm64", "aarch64") or (
     not (config.CPU_NAME or config.CPU_FEATURES)
     and llvmlite.binding.get_host_cpu_features().get("f16c", False)
 )
-_HALF_VIEWS = {_BFLOAT16: np.uint16} | ({_FLOAT16: np.int16} if _HALF_INSTRUCTIONS else {})
+_HALF_VIEWS = {_BFLOAT16: np.dtype(np.uint16)} | (
+    {_FLOAT16: np.dtype(np.int16)} if _HALF_INSTRUCTIONS else {}
+)
 
 
-class _Buffers(threading.local):
+class Workspace:
+    """One thread's buffers for one pair of working types. Pages that are never touched cost nothing."""
+
+    __slots__ = ("candidate", "cleaned_c", "cleaned_r", "reference", "scores", "sizes")
+
+    def __init__(self, reference: DType, candidate: DType) -> None:
+        self.reference, self.candidate = np.zeros(TILE, reference.storage), np.zeros(TILE, candidate.storage)
+        self.cleaned_r = np.zeros(STRIP, _HALF_VIEWS.get(reference, reference.storage))
+        self.cleaned_c = np.zeros(STRIP, _HALF_VIEWS.get(candidate, candidate.storage))
+        self.scores = np.zeros(TILE, np.float32)
+        self.sizes = np.zeros(TILE + 2 * STRIP, np.float64 if reference.component.bits == 64 else np.float32)
+
+
+class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.kept: dict[tuple[str, np.dtype[Any]], NDArray[Any]] = {}
+        self.workspaces: dict[tuple[DType, DType], Workspace] = {}
 
 
-_buffers = _Buffers()
+_per_thread = _PerThread()
 
 
-def scratch(purpose: str, dtype: np.dtype[Any], size: int = TILE) -> NDArray[Any]:
-    """This thread's buffer for one purpose, of at least this size."""
-    buffer = _buffers.kept.get((purpose, dtype))
-    if buffer is None or buffer.size < size:
-        buffer = _buffers.kept[purpose, dtype] = np.zeros(size, dtype)
-    return buffer
-
-
-def spares(r: NDArray[Any], c: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Room for a cleaned strip of each side."""
-    return scratch("spare_r", r.dtype, STRIP), scratch("spare_c", c.dtype, STRIP)
+def workspace(working: tuple[DType, DType]) -> Workspace:
+    workspaces = _per_thread.workspaces
+    return workspaces.get(working) or workspaces.setdefault(working, Workspace(*working))
 
 
 @cache
@@ -69,13 +75,22 @@ def working_types(reference: DType, candidate: DType, wide: bool = False) -> tup
     return common, common
 
 
-def operand(array: Array, tile: Tile, working: DType, side: str) -> tuple[NDArray[Any], int]:
+def in_place(array: Array, working: DType) -> bool:
+    return (
+        array.dtype is working
+        and type(array) is Array
+        and array.data.flags.c_contiguous
+        and array.data.dtype.isnative
+    )
+
+
+def operand(array: Array, tile: Tile, working: DType, buffer: NDArray[Any]) -> tuple[NDArray[Any], int]:
     """A tile in the working type, and the pitch of its rows."""
     dtype = array.dtype
     if dtype is working:
         flat, pitch = array.read(tile)
         return _for_kernel(flat, dtype), pitch
-    converted = scratch(side, working.storage)[: tile.rows * tile.columns]
+    converted = buffer[: tile.rows * tile.columns]
     if working.kind == "float" and (dtype.decode or dtype in _HALF_VIEWS):
         flat, pitch = array.read(tile)
         table = dtype.table if dtype.decode else _NO_TABLE
@@ -86,8 +101,9 @@ def operand(array: Array, tile: Tile, working: DType, side: str) -> tuple[NDArra
 
 
 def _for_kernel(flat: NDArray[Any], dtype: DType) -> NDArray[Any]:
-    view = flat.view(_HALF_VIEWS[dtype]) if dtype in _HALF_VIEWS else flat[:]
-    view.setflags(False)  # or Numba would compile once for writable arrays and again for mapped files
+    """`flat` is a view or a copy of our own, so its flags are ours to set."""
+    view = flat.view(_HALF_VIEWS[dtype]) if dtype in _HALF_VIEWS else flat
+    view.setflags(write=False)  # or Numba would compile once for writable arrays, and again for mapped files
     return view
 
 

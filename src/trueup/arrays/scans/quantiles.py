@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trueup.arrays.array import Array, Tile
-from trueup.arrays.scans.sweep import runs
 from trueup.arrays.scans.threads import share_out
+from trueup.arrays.scans.tiling import runs
 
 _DIGIT = 16  # bits settled by one pass
 _KEPT = 2**21  # values that may be held at once

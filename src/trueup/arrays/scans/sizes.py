@@ -142,8 +142,7 @@ def _sum_roots(
         roots = counted = zero
         for column in range(len(entries)):
             size = magnitude(load(entries, column))
-            counts = (size > zero) & (size < ceiling)
-            root, weight = (_fourth_root(size), one) if counts else (zero, zero)
+            root, weight = (_fourth_root(size), one) if is_counted(size, ceiling) else (zero, zero)
             column_roots[column] += root
             column_counts[column] += weight
             roots, counted = plus(roots, root), plus(counted, weight)
@@ -154,11 +153,16 @@ def _sum_roots(
 
 @part
 def _settle(roots: Any, counts: Any, overall: Any) -> None:
-    """Turn sums of roots into sizes. A line of few entries may be small by chance, so it leans to `overall`."""
+    """Turn sums of roots into sizes. Few entries may be small by chance, so they lean to `overall`."""
     for at in range(len(roots)):
         own = _fourth_power(roots[at] / larger(counts[at], 1))
         most = own * _two_to_the(like(own, 16) / larger(counts[at], 1))
         roots[at] = smaller(larger(overall, own), most) if counts[at] else overall
+
+
+@by_type
+def is_counted(size: Any, ceiling: Any) -> Any:
+    return lambda size, ceiling: (size > like(size, 0)) & (size < ceiling)
 
 
 @by_type

@@ -13,7 +13,7 @@ import numpy as np
 from numba import types
 
 from trueup.arrays.scans.compiling import by_type, part
-from trueup.arrays.scans.primitives import is_finite, larger, like, load, plus
+from trueup.arrays.scans.primitives import is_finite, larger, like, load, magnitude, plus
 
 STRIP = 2048
 BARELY_BAD = 1 + 2.0**-23
@@ -23,14 +23,15 @@ WORST_FINITE = 2.0**127
 @part
 def clean(reference: Any, candidate: Any, overflow: float, cleaned_r: Any, cleaned_c: Any) -> Any:
     """Copy, with zeros for pairs that are not finite. Counts those: all, both NaN, the same infinity."""
-    finite_count = nans = infinities = np.int32(0)
+    finite_count = ordinary = nans = infinities = np.int32(0)
     for at in range(len(reference)):
-        stored_r, stored_c = reference[at], candidate[at]
-        r, c = load(reference, at), load(candidate, at)
-        finite, (both_nan, same_infinity) = is_finite(r) & is_finite(c), _twins(r, c, overflow)
+        stored_r, stored_c, r = reference[at], candidate[at], load(reference, at)
+        finite, size = is_finite(r) & is_finite(load(candidate, at)), magnitude(r)
         cleaned_r[at] = stored_r if finite else like(stored_r, 0)
         cleaned_c[at] = stored_c if finite else like(stored_c, 0)
-        finite_count = plus(finite_count, finite)
+        finite_count, ordinary = plus(finite_count, finite), plus(ordinary, size < like(size, overflow))
+    for at in range(len(reference) if ordinary < len(reference) else 0):
+        both_nan, same_infinity = _twins(load(reference, at), load(candidate, at), overflow)
         nans, infinities = plus(nans, both_nan), plus(infinities, same_infinity)
     return len(reference) - finite_count, np.int64(nans), np.int64(infinities)
 
@@ -56,6 +57,14 @@ def highest(scores: Any) -> tuple[Any, Any]:
     for at in range(len(scores)):
         first = min(first, np.int32(at) if scores[at] == peak else np.int32(len(scores)))
     return np.float64(peak), np.int64(first)
+
+
+@part
+def write_row(row: Any, counts: Any, figures: Any) -> None:
+    for at in range(len(counts)):
+        row[at] = counts[at]
+    for at in range(len(figures)):
+        row[len(counts) + at] = figures[at]
 
 
 @by_type

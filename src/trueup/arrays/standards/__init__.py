@@ -69,7 +69,7 @@ def build(standard: str | Check, options: Mapping[str, Any]) -> Standard:
         return Custom(name=name, check=found, options=options)
     plain = {key: value.item() if hasattr(value, "item") else value for key, value in options.items()}
     try:
-        return msgspec.convert(plain, found, strict=False)  # type: ignore[no-any-return]
+        return msgspec.convert(plain, found, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"{found.name}: {str(error).replace('$.', '')}") from None  # type: ignore[attr-defined]
 

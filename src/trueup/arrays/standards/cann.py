@@ -10,7 +10,8 @@ from trueup.arrays.array import Array, DerivedArray
 from trueup.arrays.dtypes import DTYPES, DType
 from trueup.arrays.scans.elementwise import Totals
 from trueup.arrays.scans.measures import Capped, Identical, Products, Relative
-from trueup.arrays.scans.sweep import Sweep, sweep
+from trueup.arrays.scans.plain import sweep
+from trueup.arrays.scans.sweep import Sweep
 from trueup.arrays.standards.base import CLASH, Limit, Share, Sides, Standard, Verdict, how_many, stated
 from trueup.arrays.standards.counting import count_bad, within_one_step, within_tolerance
 
@@ -38,7 +39,7 @@ _MIX_TOLERANCE = {
 _CAP_STEPS = 32
 
 
-class Isclose(Standard):
+class Isclose(Standard, frozen=True):
     name: ClassVar[str] = "isclose"
 
     rtol: Limit | None = None
@@ -55,7 +56,7 @@ class Isclose(Standard):
         return verdict
 
 
-class BinaryEqual(Standard):
+class BinaryEqual(Standard, frozen=True):
     name: ClassVar[str] = "binary_equal"
 
     def objection(self, reference: DType, candidate: DType, third: Array | None) -> Verdict | None:
@@ -80,7 +81,7 @@ class BinaryEqual(Standard):
         return verdict
 
 
-class Cosine(Standard):
+class Cosine(Standard, frozen=True):
     name: ClassVar[str] = "cosine"
 
     rtol: Limit = 0.01
@@ -113,7 +114,7 @@ class Cosine(Standard):
         return verdict
 
 
-class Requant(Standard):
+class Requant(Standard, frozen=True):
     name: ClassVar[str] = "requant"
 
     ptol: Share | None = None
@@ -125,7 +126,7 @@ class Requant(Standard):
         return within_tolerance(sides, 1.0, 0.0, share=stated(self.ptol, 0.0), reason="precision_exceeded")[0]
 
 
-class Quant(Standard):
+class Quant(Standard, frozen=True):
     name: ClassVar[str] = "quant"
 
     ptol: Share = 0.0
@@ -139,14 +140,14 @@ class Quant(Standard):
         return within_tolerance(sides, 1.0, 0.0, share=self.ptol, reason="precision_exceeded")[0]
 
 
-class _ForOrdinaryFloats(Standard):
+class _ForOrdinaryFloats(Standard, frozen=True):
     def for_dtype(self, dtype: DType) -> Standard:
         if dtype.kind != "float" or dtype.name in (*ONLY_EXACT, "hifloat8"):
             raise self.unsuited(dtype, "ordinary real floats")
         return self
 
 
-class StatRelErr(_ForOrdinaryFloats):
+class StatRelErr(_ForOrdinaryFloats, frozen=True):
     name: ClassVar[str] = "stat_rel_err"
 
     threshold: Limit | None = None
@@ -172,7 +173,7 @@ class StatRelErr(_ForOrdinaryFloats):
         return verdict
 
 
-class MixTolerance(_ForOrdinaryFloats):
+class MixTolerance(_ForOrdinaryFloats, frozen=True):
     name: ClassVar[str] = "mix_tolerance"
 
     rtol: Limit | None = None
@@ -241,7 +242,7 @@ def _without_shared_specials(values: NDArray[Any], others: NDArray[Any]) -> NDAr
 def _cap_at_largest_error(sides: Sides, measure: Capped, found: Sweep[Totals]) -> float:
     if found.totals.non_finite == sides.candidate.size:
         return measure.cap_floor
-    positions = found.around_largest(lambda totals: totals.largest_error)
+    positions = found.around_largest("largest_error")
     r, c = (side.take(positions).astype(np.float64) for side in (sides.reference, sides.candidate))
     with np.errstate(invalid="ignore", over="ignore"):
         size = abs(float(r[np.argmax(np.where(np.isfinite(r) & np.isfinite(c), np.abs(c - r), -1))]))

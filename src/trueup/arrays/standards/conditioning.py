@@ -18,17 +18,16 @@ from trueup.arrays.standards.profile import profile
 
 NUDGE = 2.0**-16
 
-_ILL = 3.0  # RMS amplification; a tenth of it is typical
+_ILL = 3.0  # RMS movement in units; a well-conditioned task moves by about 1
 _ILL_SOMEWHERE = 24.0
-_MOST_MOVEMENTS = 2.0
+_MOST_MOVEMENTS = 3.0
 _SPREAD = 12.0  # an element may use this many times the share of its movement that a typical one does
 _SAMPLE = 4096
 
 
 def reconsider(verdict: Verdict, sides: Sides, judge: Callable[[Sides], Verdict]) -> None:
     precise, candidate = sides.precise, sides.candidate
-    assert precise is not None
-    if verdict.reason == CLASH or candidate.dtype.is_whole or candidate.dtype.component.bits not in (16, 32):
+    if precise is None or verdict.reason == CLASH:
         return
     single = DTYPES["float32"]
     moved = [profile(precise, nudged, single, NUDGE, _ILL_SOMEWHERE).figures for nudged in sides.nudged]
@@ -47,8 +46,9 @@ def reconsider(verdict: Verdict, sides: Sides, judge: Callable[[Sides], Verdict]
         relief = np.minimum(1, share * movement / np.abs(error))
         return np.where(relief > 0, values - relief * error, values)
 
-    wide = DTYPES["complex128" if candidate.dtype.kind == "complex" else "float64"]
-    if not judge(Sides(sides.reference, DerivedArray(excused, wide, *sources), precise)).reason:
+    if not judge(
+        Sides(sides.reference, DerivedArray(excused, candidate.dtype.widest, *sources), precise)
+    ).reason:
         verdict.reason = "ill_conditioned"
         verdict.message = (
             f"the task is ill-conditioned: moving its inputs by {NUDGE:.1g} moves the outputs as far as "

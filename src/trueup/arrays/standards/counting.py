@@ -5,7 +5,8 @@ import math
 from trueup.arrays.dtypes import DType
 from trueup.arrays.scans.elementwise import Totals
 from trueup.arrays.scans.measures import Tolerance
-from trueup.arrays.scans.sweep import Sweep, sweep
+from trueup.arrays.scans.plain import sweep
+from trueup.arrays.scans.sweep import Sweep
 from trueup.arrays.standards.base import CLASH, NO_FINITE_PAIR, Sides, Verdict, clash_message, how_many
 from trueup.arrays.standards.ranks import ranks
 

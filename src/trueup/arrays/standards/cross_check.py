@@ -11,7 +11,8 @@ from trueup.arrays.array import Array, DerivedArray
 from trueup.arrays.dtypes import DTYPES, DType
 from trueup.arrays.scans.elementwise import Totals
 from trueup.arrays.scans.measures import BySize
-from trueup.arrays.scans.sweep import Sweep, sweep
+from trueup.arrays.scans.plain import sweep
+from trueup.arrays.scans.sweep import Sweep
 from trueup.arrays.standards.base import (
     CLASH,
     NO_FINITE_PAIR,
@@ -42,7 +43,7 @@ class _Errors(NamedTuple):
     sweep: Sweep[Totals]
 
 
-class CrossCheck(Standard):
+class CrossCheck(Standard, frozen=True):
     name: ClassVar[str] = "cross_check"
 
     level: Literal["L0", "L1", "L2", "l0", "l1", "l2"] = "L1"

@@ -11,7 +11,7 @@ from trueup.errors import InputError
 Check = Callable[..., Any]
 
 
-class Custom(Standard):
+class Custom(Standard, frozen=True):
     """`check(reference, candidate, **options)` returns whether it passed, or that and a dict of metrics."""
 
     name: str  # type: ignore[misc]
@@ -27,7 +27,7 @@ class Custom(Standard):
             passed = passed.item()
         if not isinstance(passed, bool) or not isinstance(metrics, Mapping):
             raise InputError(
-                f"the standard {self.name} returned a {type(answer).__name__}; expected a bool, or (bool, metrics)"
+                f"the standard {self.name} must return a bool or (bool, metrics), not {type(answer).__name__}"
             )
         return Verdict(
             reason=None if passed else "check_failed",

@@ -5,7 +5,7 @@ import numpy as np
 from trueup.arrays.array import DerivedArray
 from trueup.arrays.dtypes import DType
 from trueup.arrays.scans.measures import Tolerance
-from trueup.arrays.scans.sweep import sweep
+from trueup.arrays.scans.plain import sweep
 from trueup.arrays.standards.base import ALL_ZERO, CLASH, Sides, Verdict, how_many
 from trueup.arrays.standards.counting import count_bad, within_one_step
 
@@ -26,6 +26,8 @@ def integers(sides: Sides) -> Verdict:
         found = sweep(either, candidate, _EQUAL)
     verdict = count_bad(found, candidate.size, "value_mismatch", "equal values", fault="different")
     verdict.margin = None
+    if candidate.dtype.kind == "int" and candidate.dtype.bits <= 8 and found.totals.largest_error == 1:
+        verdict.hint = "no value is off by more than 1; if these are quantised floats, use the standard quant"
     if not (verdict.reason or found.totals.largest_reference):
         verdict.notes = (ALL_ZERO,)
     return verdict

@@ -7,7 +7,7 @@ from msgspec import Meta
 from trueup.arrays.array import Array
 from trueup.arrays.dtypes import DType
 from trueup.arrays.scans.measures import Steps
-from trueup.arrays.scans.sweep import sweep
+from trueup.arrays.scans.plain import sweep
 from trueup.arrays.standards.base import Limit, Sides, Standard, Verdict, dtype_mismatch, stated
 from trueup.arrays.standards.counting import count_bad, within_tolerance
 from trueup.errors import InputError
@@ -22,7 +22,7 @@ _TORCH_DEFAULTS = {
 _IEEE_FLOATS = ("float16", "float32", "float64")
 
 
-class TorchAssertClose(Standard):
+class TorchAssertClose(Standard, frozen=True):
     name: ClassVar[str] = "torch_assert_close"
 
     rtol: Limit | None = None
@@ -48,7 +48,7 @@ class TorchAssertClose(Standard):
         return verdict
 
 
-class NumpyAllclose(Standard):
+class NumpyAllclose(Standard, frozen=True):
     name: ClassVar[str] = "numpy_allclose"
 
     rtol: Limit = 1e-7
@@ -63,7 +63,7 @@ class NumpyAllclose(Standard):
         return within_tolerance(sides, self.atol, self.rtol, nans_match=self.equal_nan)[0]
 
 
-class NumpyMaxUlp(Standard):
+class NumpyMaxUlp(Standard, frozen=True):
     name: ClassVar[str] = "numpy_max_ulp"
 
     maxulp: Annotated[int, Meta(ge=0)] = 1
@@ -89,7 +89,7 @@ class NumpyMaxUlp(Standard):
         return verdict
 
 
-class Accordo(Standard):
+class Accordo(Standard, frozen=True):
     name: ClassVar[str] = "accordo"
 
     rtol: Limit = 1e-5

@@ -9,13 +9,13 @@ from trueup.arrays.array import Array, DerivedArray
 from trueup.arrays.dtypes import DTYPES
 from trueup.arrays.scans.elementwise import Totals
 from trueup.arrays.scans.measures import ZERO_STAND_IN, Relative
+from trueup.arrays.scans.plain import sweep
 from trueup.arrays.scans.quantiles import quantile
-from trueup.arrays.scans.sweep import sweep
 from trueup.arrays.standards.base import CLASH, Limit, Share, Sides, Standard, Verdict, share_of
 from trueup.arrays.standards.counting import count_bad
 
 
-class PolygraphySimple(Standard):
+class PolygraphySimple(Standard, frozen=True):
     name: ClassVar[str] = "polygraphy_simple"
 
     rtol: Limit = 1e-5
@@ -60,7 +60,7 @@ def _derived(formula: Any, sides: Sides) -> Array:
     return DerivedArray(formula, DTYPES["float64"], sides.reference, sides.candidate)
 
 
-def _absolute(r: NDArray[Any], c: NDArray[Any]) -> NDArray[Any]:
+def _absolute(r: NDArray[Any], c: NDArray[Any]) -> Any:
     if r.dtype == c.dtype and r.dtype.kind in "iu":
         return (np.maximum(r, c) - np.minimum(r, c)).view(f"u{r.itemsize}")
     return np.where(r == c, 0, np.abs(np.subtract(c, r, dtype=np.result_type(r, c, np.float64))))

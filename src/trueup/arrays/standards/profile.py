@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from trueup.arrays.array import Array
 from trueup.arrays.dtypes import DType
-from trueup.arrays.scans.scaled import Limits, ScaledTotals, scaled_sweep
+from trueup.arrays.scans.scaled import ScaledTotals, scaled_sweep
 from trueup.arrays.scans.sweep import Sweep
 
 _ENOUGH_COUNTED = 64
@@ -22,6 +22,7 @@ class Figures(NamedTuple):
 
 class Profile(NamedTuple):
     figures: Figures
+    weight: float  # behind the bias: about the number of entries of typical size; 0 if too few
     sweep: Sweep[ScaledTotals]
 
 
@@ -35,20 +36,22 @@ def profile(
     wide: bool = False,
 ) -> Profile:
     """How far `side` is from `basis`. Elements further than `worst_limit` units count as bad."""
-    limits = Limits(worst_limit * unit, notable * unit, _least_scale(dtype, unit), dtype.overflow)
-    found = scaled_sweep(basis, side, limits, wide)
+    least_scale = _least_scale(dtype, unit)
+    found = scaled_sweep(basis, side, worst_limit * unit, notable * unit, least_scale, dtype.overflow, wide)
     totals = found.totals
     squares = totals.error_squares / max(side.size - totals.non_finite, 1)
     if totals.counted >= _ENOUGH_COUNTED:  # so that masks and zeros cannot dilute a fault
         squares = max(squares, totals.counted_error_squares / totals.counted)
-    bias = 0.0
+    bias = bias_weight = 0.0
     for lean, weight in (
         (totals.counted_error_by_weight, totals.counted_weight_squares),
         (totals.bare_error_by_weight, totals.bare_weight_squares),
     ):
-        if weight >= _ENOUGH_WEIGHT and abs(lean / weight) > abs(bias):
-            bias = lean / weight
-    return Profile(Figures(math.sqrt(squares) / unit, totals.largest_error / unit, bias / unit), found)
+        if weight >= _ENOUGH_WEIGHT and abs(lean / weight) >= abs(bias):
+            bias, bias_weight = lean / weight, weight
+    return Profile(
+        Figures(math.sqrt(squares) / unit, totals.largest_error / unit, bias / unit), bias_weight, found
+    )
 
 
 def _least_scale(dtype: DType, unit: float) -> float:

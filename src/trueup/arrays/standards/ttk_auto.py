@@ -9,7 +9,7 @@ from trueup.arrays.standards.base import Limit, Share, Standard
 from trueup.arrays.standards.cann import ONLY_EXACT, BinaryEqual, Isclose, MixTolerance, Requant
 
 
-class TtkAuto(Standard):
+class TtkAuto(Standard, frozen=True):
     """Each option goes to the methods that have it."""
 
     name: ClassVar[str] = "ttk_auto"

@@ -26,3 +26,12 @@ def declared_unit(precision: str | float | None) -> float:
     if dtype is None or dtype.kind != "float" or dtype.bits < 8 or not dtype.fraction_bits:
         raise InputError(f"unknown precision {precision!r}; use tf32, a float type such as bf16, or a number")
     return _UNITS.get(dtype.name, dtype.eps / 2)
+
+
+def precision_hint(rms: float, worst: float, unit: float) -> str:
+    """The declaration, if any, that noise of this size and shape would fit."""
+    for name, described in (("tf32", "TF32 or float16"), ("bf16", "bfloat16")):
+        declared = declared_unit(name)
+        if declared > unit and declared / 16 < rms < declared and worst < 12 * rms:
+            return f"the noise is what {described} inside gives; if that is intended, set precision={name}"
+    return ""
