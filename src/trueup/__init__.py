@@ -9,17 +9,23 @@ if TYPE_CHECKING:
     from trueup import testing as testing
     from trueup.arrays.files import load as load
     from trueup.arrays.judge import diff as diff
+    from trueup.gate.ab import ab as ab
+    from trueup.gate.compare import compare as compare
     from trueup.arrays.standards import register_standard as register_standard
     from trueup.runner.api import run as run
+    from trueup.scoring import score as score
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that each command imports only what it needs.
 _HOMES = {
+    "ab": "trueup.gate.ab",
+    "compare": "trueup.gate.compare",
     "diff": "trueup.arrays.judge",
     "register_standard": "trueup.arrays.standards",
     "run": "trueup.runner.api",
     "load": "trueup.arrays.files",
+    "score": "trueup.scoring",
 }
 
 

@@ -15,6 +15,8 @@ from trueup.result import ExitStatus
 COMMANDS = {
     "run": "run a reference and a candidate; judge their outputs and their speed",
     "diff": "judge arrays in files or folders against their reference",
+    "compare": "judge saved benchmark results: did anything get slower?",
+    "ab": "run two benchmark programs in turns until each benchmark is settled",
     "score": "score whole suites: S(t), ES(t), fast_p and pass@k",
 }
 
