@@ -109,6 +109,11 @@ def test_two_processes_show_only_a_large_change():
     assert evidence(2.0, 2.02).outcome is Outcome.IMPROVED
 
 
+def test_luck_in_the_layout_cancels_within_couples():
+    luck = np.random.default_rng(0).normal(0, 0.1, 6)
+    assert evidence(*np.exp(np.stack([luck, -luck], 1).ravel())).outcome is Outcome.SAME
+
+
 def test_one_freak_process_does_not_decide():
     assert evidence(*[1.001, 0.999] * 4, 1.0, 1.48).outcome is Outcome.SAME
 

@@ -27,6 +27,7 @@ _SHARE_OF_A_LOOK = 1 / 14
 _SHARE_OF_AN_ALARM = 1 / 10  # stopping early for a change asks for more, to keep false alarms under 1%
 _RESOLUTION = 0.005  # bias that all processes share, which repeating cannot reveal
 _COUPLES_FROM = 12
+_FREAKS = 1 / 8  # the share of processes that is trimmed at each end
 _POOLED_FREEDOM = 4
 
 
@@ -124,8 +125,11 @@ class Evidence:
 
 
 def _across_processes(numbers: np.ndarray) -> tuple[float, Spread]:
-    by_couple = len(numbers) >= _COUPLES_FROM and len(numbers) % 2 == 0
-    mean = trimmed_mean(numbers.reshape(-1, 2).mean(axis=1) if by_couple else numbers, 0.125)
+    mean = trimmed_mean(numbers, _FREAKS)
+    if len(numbers) >= _COUPLES_FROM and len(numbers) % 2 == 0:
+        couples = trimmed_mean(numbers.reshape(-1, 2).mean(axis=1), _FREAKS)
+        if couples.error < mean.error / 2:  # the layout's luck cancels, which is worth half the freedom
+            mean = couples
     return mean.centre, Spread(mean.error**2 * len(numbers), mean.freedom)
 
 
