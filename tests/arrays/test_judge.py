@@ -1,4 +1,4 @@
-"""`trueup.diff` pairs outputs by name, checks structure first, and applies the standard that was asked for."""
+"""`trueup.diff` pairs outputs by name, checks structure first, and applies the chosen standard."""
 
 import dataclasses
 import json
@@ -161,5 +161,5 @@ def test_cosine_reports_the_scale_that_it_ignores():
 
 
 def test_the_core_imports_neither_torch_nor_ml_dtypes():
-    code = "import sys, trueup; assert trueup.diff(1.0, 1.0); sys.exit(bool({'torch', 'ml_dtypes'} & {*sys.modules}))"
+    code = "import sys, trueup; assert trueup.diff(1., 1.) and not {'torch', 'ml_dtypes'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -171,14 +171,24 @@ def test_the_worst_elements_are_the_worst_of_all_tiles():
     assert [element.allowed for element in output.worst] == pytest.approx([1] * 100)
 
 
+def power(values, exponent):
+    """With log2 taken as a straight line within each binade."""
+    fraction, binade = np.frexp(values)
+    return two_to_the((binade - 2 + 2 * fraction) * exponent)
+
+
+def two_to_the(exponent):
+    return 2.0 ** np.floor(exponent) * (1 + exponent % 1)
+
+
 def plain_figures(reference, candidate):
     """`auto`'s figures for a dense matrix with no fills, as its documentation states them."""
-    roots = np.abs(reference) ** 0.25
-    overall = roots.mean() ** 4
+    roots = power(np.abs(reference), 0.25)
+    overall = power(roots.mean(), 4)
     row, column = (
-        np.clip(overall, own, own * 2 ** (16 / roots.shape[axis]))
+        np.clip(overall, own, own * two_to_the(16 / roots.shape[axis]))
         for axis in (1, 0)
-        for own in [roots.mean(axis, keepdims=True) ** 4]
+        for own in [power(roots.mean(axis, keepdims=True), 4)]
     )
     scale = np.maximum(np.abs(reference), 1.65 * np.maximum(row * column / overall, np.minimum(row, column)))
     error, weight = (candidate - reference) / scale, reference / scale
@@ -196,9 +206,8 @@ def test_the_scaled_scan_follows_its_formula(dtype):
         sides = [as_array(side.astype(dtype)) for side in (exact, noisy)]
         fast, wide = (profile(*sides, sides[1].dtype, 1.0, 1.0, wide=wide).figures for wide in (False, True))
         assert fast == pytest.approx(wide, rel=2e-5)
-        # Roots are read off the floats' bits, which is a few per cent out.
         assert fast == pytest.approx(
-            plain_figures(*(np.asarray(side, np.float64) for side in sides)), rel=0.15
+            plain_figures(*(np.asarray(side, np.float64) for side in sides)), rel=1e-4
         )
 
 

@@ -37,6 +37,7 @@ def outputs(capsys):
         ("x.npy half.bin --dtype FP16", 0, "float16[8, 16]"),
         ("x.npy half.bin --dtype fp16 --shape 16x8", 1, "shape"),
         ("x.npy off.npy --standard cross_check --third off.npy", 0, "PASSED"),
+        ("x.npy half.bin --dtype fp32", 1, "half.bin holds 64 float32 values"),
         ("x.npy half.bin", 2, "half.bin"),
         ("x.npy nowhere.npy", 2, "nowhere.npy"),
         ("x.npy x.npy --atol 1", 2, "both rtol and atol"),

@@ -38,12 +38,14 @@ class Array:
 
     __slots__ = ("data", "dtype", "shape", "shapeless", "size")
 
-    def __init__(self, data: NDArray[Any], dtype: DType, *, shapeless: bool = False) -> None:
+    def __init__(self, data: NDArray[Any], dtype: DType, *, shapeless: str = "") -> None:
         self.data = data
         self.dtype = dtype
         self.shape: Shape = data.shape
         self.size: int = data.size
-        self.shapeless = shapeless  # a raw file with no stated shape, which takes the other side's
+        self.shapeless = (
+            shapeless  # the name of a raw file with no stated shape, which takes the other side's
+        )
 
     def __repr__(self) -> str:
         return f"<trueup array: {self.dtype} {list(self.shape)}>"
@@ -133,9 +135,9 @@ class PackedArray(Array):
 
     __slots__ = ()
 
-    def __init__(self, data: NDArray[np.uint8], dtype: DType, shape: Shape | None = None) -> None:
-        super().__init__(data.reshape(-1), dtype, shapeless=shape is None)
-        self.shape = (2 * data.size,) if shape is None else shape
+    def __init__(self, data: NDArray[np.uint8], dtype: DType, shape: Shape, *, shapeless: str = "") -> None:
+        super().__init__(data.reshape(-1), dtype, shapeless=shapeless)
+        self.shape = shape
         self.size = math.prod(self.shape)
 
     def stored(self) -> NDArray[Any]:

@@ -25,7 +25,8 @@ class Choice:
         # A mistake in any rule shows now, whichever outputs turn up.
         in_use = [self._name(tuple(sorted({*general, at}))) for at in range(len(rules))] or ["auto"]
         for at, rule in enumerate(rules):
-            _check_known(rule.options, in_use if rule.standard is None else [rule.standard])
+            overridden = self._name(tuple(sorted({at, *(other for other in general if other > at)})))
+            _check_known(rule.options, [*in_use, overridden] if rule.standard is None else [rule.standard])
             if rule.standard is not None:
                 self._standard(tuple(sorted({*general, at})))
 

@@ -80,12 +80,16 @@ class DType:
         """The type of a complex number's parts; for other types, the type itself."""
         return DTYPES[f"float{self.bits // 2}"] if self.kind == "complex" else self
 
+    @property
+    def widest(self) -> "DType":
+        return DTYPES["complex128" if self.kind == "complex" else "float64"]
+
     def values(self, stored: NDArray[Any]) -> NDArray[Any]:
         """Stored elements as numbers that NumPy can compute with, exactly."""
         if self.decode:
-            return self.table[stored]
+            return np.asarray(self.table[stored])
         if self.name == "bfloat16":
-            return np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
+            return np.asarray(np.left_shift(stored, 16, dtype=np.uint32)).view(np.float32)
         if self.name == "complex32":
             parts = np.ascontiguousarray(stored, self.storage).reshape(-1).view(np.float16)
             return parts.astype(np.float32).view(np.complex64).reshape(stored.shape)

@@ -50,6 +50,13 @@ def _objection(sides: Sides, method: Standard, same_dtype: bool) -> Verdict | No
     reference, candidate = sides.reference, sides.candidate
     if reference.shape != candidate.shape:
         message = f"shape is {list(candidate.shape)}, the reference's is {list(reference.shape)}"
+        for raw, other in ((candidate, reference), (reference, candidate)):
+            if raw.shapeless:
+                message = (
+                    f"{raw.shapeless} holds {raw.size:,} {raw.dtype} values, the other side "
+                    f"{other.size:,}; check --dtype, and that neither file is truncated"
+                )
+                break
         return Verdict(reason="shape_mismatch", message=message)
     if same_dtype and reference.dtype is not candidate.dtype:
         return dtype_mismatch(reference.dtype, candidate.dtype)

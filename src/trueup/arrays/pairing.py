@@ -54,7 +54,9 @@ class Pairing:
     def sides(self, name: str) -> Sides:
         reference, candidate = as_array(self.references[name]), as_array(self.candidates[name])
         if reference.shapeless or candidate.shapeless:
-            reference = _shaped_like(candidate, reference)
+            # Where both are raw, the one that is not packed knows whether the count is odd.
+            if reference.dtype.bits == 4 or not candidate.shapeless:
+                reference = _shaped_like(candidate, reference)
             candidate = _shaped_like(reference, candidate)
         if self._precise is None and self._third is None:
             return Sides(reference, candidate)
@@ -91,7 +93,7 @@ def _under_name_of(other: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]
 
 
 def _shaped_like(other: Array, own: Array) -> Array:
-    return (own.shapeless and own.with_shape(other.shape)) or own
+    return (own.with_shape(other.shape) if own.shapeless else None) or own
 
 
 def _companion(side: dict[str, Any] | None, name: str, reference: Array, role: str) -> Array | None:

@@ -139,7 +139,7 @@ def _scattered(axes: list[_Axis], evidence: Evidence) -> list[Diagnosis]:
     if len(seen) < 5 or share > 0.1 or np.mean(np.diff(seen) == 1) > 0.1 + share:
         return []
     typical, bad = (np.abs(sample.finite().error) for sample in (evidence.anywhere, evidence.bad))
-    if len(bad) and np.median(typical) > 0.05 * np.median(bad):  # only the tail of errors that are everywhere
+    if len(bad) and len(typical) and np.median(typical) > 0.05 * np.median(bad):  # only the tail of a noise
         return []
     last = axes[-1]
     by_chance = last.length * -math.expm1(-len(seen) / last.length)

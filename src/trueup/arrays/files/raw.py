@@ -35,7 +35,7 @@ def read(file: File) -> Array | Deferred:
 
 def _shapeless(file: File, dtype: DType, bits: int) -> Array:
     if bits == 4:
-        return PackedArray(file.bytes, dtype)
+        return PackedArray(file.bytes, dtype, (2 * file.bytes.size,), shapeless=str(file.path))
     if bits == 6:
         raise InputError(f"holds packed {dtype} values, whose number is unclear; give --shape")
     count, spare = divmod(file.bytes.size, dtype.storage.itemsize)
@@ -44,7 +44,7 @@ def _shapeless(file: File, dtype: DType, bits: int) -> Array:
             f"has {file.bytes.size:,} bytes, which is no whole number of {dtype} values; "
             "check --dtype, and that the file is not truncated"
         )
-    return Array(unpacked(file.bytes, dtype, (count,)).data, dtype, shapeless=True)
+    return Array(unpacked(file.bytes, dtype, (count,)).data, dtype, shapeless=str(file.path))
 
 
 def _filled_in(shape: Shape, count: int) -> Shape:

@@ -1,7 +1,7 @@
 """The typical size of each row and column of a tile, found so that masks and outliers do not inflate it.
 
-A typical size is `mean(|y| ** 0.25) ** 4`. Roots and powers are read off the float's bits, which is a few
-per cent out, the same in every precision, and many times faster.
+A typical size is `mean(|y| ** 0.25) ** 4`. Roots and powers are read off the float's bits, which takes
+log2 as a straight line within each binade: up to a fifth out, the same in every precision, and far faster.
 """
 
 import math

@@ -21,7 +21,7 @@ NUDGE = 2.0**-16
 _ILL = 3.0  # RMS movement in units; a well-conditioned task moves by about 1
 _ILL_SOMEWHERE = 24.0
 _MOST_MOVEMENTS = 3.0
-_SPREAD = 12.0  # an element may use this many times the share of its movement that a typical one does
+_SPREAD = 10.0  # an element may use this many times the share of its movement that a typical one does
 _SAMPLE = 4096
 
 
@@ -43,6 +43,8 @@ def reconsider(verdict: Verdict, sides: Sides, judge: Callable[[Sides], Verdict]
 
     def excused(basis: NDArray[Any], values: NDArray[Any], *runs: NDArray[Any]) -> NDArray[Any]:
         error, movement = _error_and_movement(basis, values, *runs)
+        # Two runs can leave an element still by chance, so it is credited with its row's usual movement.
+        movement = np.maximum(movement, np.median(movement, axis=-1, keepdims=True))
         relief = np.minimum(1, share * movement / np.abs(error))
         return np.where(relief > 0, values - relief * error, values)
 
