@@ -38,6 +38,7 @@ SAVED = {
     "blank lines": each_line(lambda n, line: line + "\n"),
     "interleaved": each_line(lambda n, line: line + "\nwarning: slow" * (n % 9 == 0)),
     "no prefix": LOG.replace("runner-log ", "").encode(),
+    "copied from a web page": LOG.replace(" ", "\N{NO-BREAK SPACE}").encode(),
 }
 
 

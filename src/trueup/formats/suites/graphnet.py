@@ -79,7 +79,7 @@ def _sample_texts(stream: TextIO) -> Iterator[str]:
     pending: list[str] = []
     while piece := stream.read(_PIECE):
         piece += stream.readline(_PIECE)
-        first, *started = _without_colour(piece).split(_START)
+        first, *started = _without_colour(piece).replace("\N{NO-BREAK SPACE}", " ").split(_START)
         pending.append(first if started else _without_chatter(first))
         if started:
             yield "".join(pending) + "\n"
