@@ -10,7 +10,7 @@ from trueup.errors import InputError, unknown
 
 Section = TypeVar("Section")
 
-SECTIONS = ("compare", "diff", "run")
+SECTIONS = ("compare", "diff", "run", "score")
 
 
 def section(name: str, shape: type[Section], path: Path | None = None) -> Section:

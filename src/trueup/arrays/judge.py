@@ -16,7 +16,7 @@ from trueup.arrays.output import judge_output
 from trueup.arrays.pairing import Pairing, lone_pair
 from trueup.arrays.records import Diagnosis, DiffResult, Output
 from trueup.arrays.rule import DEFAULT_WORST, Rule
-from trueup.arrays.scans.threads import share_out
+from trueup.arrays.scans.threads import free_threads, share_out
 from trueup.arrays.scans.tiling import TILE
 from trueup.errors import InputError
 
@@ -64,7 +64,9 @@ def diff(
     judge = partial(_judge_leaf, pairing, choice, same_dtype, worst)
     names = pairing.names()
     # Large arrays fill the threads by themselves, and small ones would only fight for the GIL.
-    middling = [name for name in names if TILE // 4 < _size(pairing.candidates.get(name)) <= 8 * TILE]
+    sizes = [_size(pairing.candidates.get(name)) for name in names]
+    large = max(2 * TILE, sum(sizes) // (4 * free_threads()))
+    middling = [name for name, size in zip(names, sizes, strict=True) if TILE // 4 < size <= large]
     judged = dict(zip(middling, share_out(judge, middling), strict=True))
     outputs = [judged.get(name) or judge(name) for name in names]
     if pairing.named and len(outputs) > 1:

@@ -9,6 +9,12 @@ from trueup.report.terminal import plain_blocks
 
 _DETAILED = 3  # failures shown in full; the appendix has the rest
 _LISTED = 40
+_REASONS: dict[str | None, str] = {
+    "nan_inf_mismatch": "NaN or infinity",
+    "element_error": "wrong elements",
+    "rms_error": "too noisy",
+    "bias": "off by a factor",
+}
 _LEGEND = "error map (. none, - under 5%, + under 40%, # more; across: the last axis, down: the others)"
 
 
@@ -106,7 +112,11 @@ def _row(output: Output) -> list[Cell]:
     kind = "" if output.shape is None else f"{output.dtype}{list(output.shape)}"
     verdict = Span("ok", "good")
     if not output.passed:
-        short = output.message if output.shape is None else (output.reason or "").replace("_", " ")
+        short = (
+            output.message
+            if output.shape is None
+            else _REASONS.get(output.reason, str(output.reason).replace("_", " "))
+        )
         verdict = Span(short, "doubt" if output.undecided else "bad")
     return [output.name, kind, output.standard, _margin(output.margin), verdict]
 

@@ -127,7 +127,8 @@ def _scaled_or_offset(bad: Values) -> Diagnosis | None:
     by_offset = np.abs(bad.error - offset) / size
     left_by_factor, left_by_offset = (np.sort(left)[int(0.9 * len(left))] for left in (by_factor, by_offset))
     if left_by_factor < _FIT and left_by_factor < left_by_offset / 1.5:
-        return Diagnosis("scaled", f"the values are scaled by a constant, {factor:.5g}")
+        digits = 3 + max(1, -int(np.log10(abs(factor - 1))))  # enough to show a factor near 1
+        return Diagnosis("scaled", f"the values are scaled by a constant, {factor:.{digits}g}")
     if left_by_offset < _FIT and left_by_offset < left_by_factor / 1.5:
         return Diagnosis("offset", f"the values are offset by a constant, {offset:+.4g}")
     return None

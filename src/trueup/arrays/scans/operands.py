@@ -95,6 +95,10 @@ def operand(array: Array, tile: Tile, working: DType, buffer: NDArray[Any]) -> t
         flat, pitch = array.read(tile)
         table = dtype.table if dtype.decode else _NO_TABLE
         _convert(_for_kernel(flat, dtype), pitch, tile.columns, table, converted)
+    elif dtype.name == "complex32" and _FLOAT16 in _HALF_VIEWS:
+        flat, pitch = array.read(tile)
+        parts = converted.view(working.component.storage)
+        _convert(_for_kernel(flat, _FLOAT16), 2 * pitch, 2 * tile.columns, _NO_TABLE, parts)
     else:
         np.copyto(converted.reshape(tile.rows, -1), dtype.values(array.read_rows(tile)), casting="unsafe")
     return _for_kernel(converted, working), tile.columns

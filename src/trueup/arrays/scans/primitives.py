@@ -112,10 +112,15 @@ def is_finite(value: Any) -> Any:
 @by_type
 def magnitude(value: Any) -> Any:
     def modulus(value: Any) -> Any:  # hypot is a call, which stops vectorisation
-        long, short = larger(abs(value.real), abs(value.imag)), smaller(abs(value.real), abs(value.imag))
-        slope = short / long if long > 0 else like(long, 0)
-        size = long * np.sqrt(like(long, 1) + slope * slope)
-        return size if is_finite(value) else like(size, math.inf)
+        # A power of two near the size keeps the squares in range, and costs no digits.
+        real, imaginary, infinity = value.real, value.imag, bits_of(like(value.real, math.inf))
+        step = infinity & -infinity
+        binade = min(
+            max((bits_of(real) & infinity), (bits_of(imaginary) & infinity), step), infinity - 2 * step
+        )
+        inverse = from_bits(infinity - step - binade, real)
+        real, imaginary = real * inverse, imaginary * inverse
+        return np.sqrt(real * real + imaginary * imaginary) * from_bits(binade, real)
 
     if isinstance(value, types.Integer):
         return lambda value: abs(np.float64(value))

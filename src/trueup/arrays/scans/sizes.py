@@ -18,7 +18,6 @@ from trueup.arrays.scans.primitives import (
     larger,
     like,
     load,
-    magnitude,
     plus,
     smaller,
 )
@@ -40,7 +39,7 @@ def survey(values: Any, pitch: int, columns: int, count: int, sample: Any) -> tu
     rows_ahead, columns_ahead = divmod(_stride(count // taken, columns), columns)
     for at in range(taken):
         value = load(values, row * pitch + column)
-        sample[at] = magnitude(value) if is_finite(value) else 0
+        sample[at] = _rough_size(value) if is_finite(value) else 0
         row, column = row + rows_ahead, column + columns_ahead
         if column >= columns:
             row, column = row + 1, column - columns
@@ -141,7 +140,7 @@ def _sum_roots(
         entries = values[row * pitch : row * pitch + columns]
         roots = counted = zero
         for column in range(len(entries)):
-            size = magnitude(load(entries, column))
+            size = _rough_size(load(entries, column))
             root, weight = (_fourth_root(size), one) if is_counted(size, ceiling) else (zero, zero)
             column_roots[column] += root
             column_counts[column] += weight
@@ -163,6 +162,14 @@ def _settle(roots: Any, counts: Any, overall: Any) -> None:
 @by_type
 def is_counted(size: Any, ceiling: Any) -> Any:
     return lambda size, ceiling: (size > like(size, 0)) & (size < ceiling)
+
+
+@by_type
+def _rough_size(value: Any) -> Any:
+    """The larger part of a complex number is near enough to its modulus, at a fifth of the cost."""
+    if isinstance(value, types.Complex):
+        return lambda value: from_bits(max(bits_of(abs(value.real)), bits_of(abs(value.imag))), value.real)
+    return lambda value: abs(value)
 
 
 @by_type

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from trueup.arrays.array import Array, Tile
 from trueup.arrays.dtypes import DType
 from trueup.arrays.scans.operands import Workspace, in_place, operand, workspace
-from trueup.arrays.scans.threads import share_out, thread_count
+from trueup.arrays.scans.threads import free_threads, share_out
 
 Found = TypeVar("Found", bound=tuple[Any, ...])
 Positions = NDArray[np.intp]
@@ -74,11 +74,9 @@ class Sweep(Generic[Found]):
             top, fields = 0, rows.tolist()[0]
         else:
             self._scan_all()
-            top, summed = int(rows[:, -2].argmax()), loop.counts + loop.sums
-            with np.errstate(all="ignore"):
-                fields = np.concatenate(
-                    [rows[:, :summed].sum(0), rows[:, summed:-1].max(0), rows[top, -1:]]
-                ).tolist()
+            *columns, peaks, offsets = rows.T.tolist()
+            top, summed = peaks.index(max(peaks)), loop.counts + loop.sums
+            fields = [*map(sum, columns[:summed]), *map(max, columns[summed:]), peaks[top], offsets[top]]
         self._peak_at = tiles[top], int(fields.pop())
         self.peak: float = fields.pop()
         fields[: loop.counts] = map(int, fields[: loop.counts])
@@ -128,7 +126,8 @@ class Sweep(Generic[Found]):
     def _scan_all(self) -> None:
         tiles, step = self._tiles, 1
         if tiles[0].columns == tiles[0].pitch and all(map(in_place, self._sides, self._working)):
-            step = max(1, min(_MOST_TILES_A_CALL, len(tiles) // (2 * thread_count())))
+            calls = 2 * free_threads() - 1
+            step = min(_MOST_TILES_A_CALL, max(1, len(tiles) // calls))
 
         def scan_from(at: int) -> None:
             first, last = tiles[at], tiles[min(at + step, len(tiles)) - 1]

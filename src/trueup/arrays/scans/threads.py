@@ -17,16 +17,21 @@ _MOST_THREADS = 16  # memory is saturated before this, and each thread holds a f
 _sharing = threading.local()
 
 
-def thread_count() -> int:
+def _thread_count() -> int:
     stated = os.environ.get("TRUEUP_THREADS")
     if stated and not (stated.isdecimal() and int(stated)):
         raise InputError(f"TRUEUP_THREADS must be a positive whole number, not {stated!r}")
     return int(stated) if stated else min(usable_cores(), _MOST_THREADS)
 
 
+def free_threads() -> int:
+    """How many threads `share_out` would use here. Nested calls stay on their own."""
+    return 1 if getattr(_sharing, "active", False) else _thread_count()
+
+
 def share_out(work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-    """`work` on every item, on all cores, with the answers in order. Nested calls stay on their thread."""
-    if len(items) < 2 or getattr(_sharing, "active", False) or (threads := thread_count()) < 2:
+    """`work` on every item, on all cores, with the answers in order."""
+    if len(items) < 2 or (threads := free_threads()) < 2:
         return [work(item) for item in items]
     answers: list[Any] = [None] * len(items)
     waiting = iter(range(len(items)))
