@@ -7,10 +7,11 @@
 #include <initializer_list>
 #include <string>
 
+inline int registered = 0;
+
 // `prepare(size)` returns the work to time.
 template <class Prepare>
 void add(const char* name, std::initializer_list<int> sizes, Prepare prepare) {
-  static int registered = 0;
   for (int size : sizes) {
     const bool planted = registered++ % 8 == 3;
     const char* wanted = std::getenv("ROUNDS");

@@ -5,7 +5,7 @@ functions run as plain Python on small inputs and compiled on large ones, where 
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -56,16 +56,16 @@ def decode(blobs: Sequence[bytes]) -> list[Samples | None]:
 
 @cache
 def _compiled() -> tuple[Callable[..., None], Callable[..., None]]:
-    from numba import njit
     from numba.extending import overload
 
-    options = {"nogil": True, "error_model": "numpy", "_nrt": False}
+    from trueup.arrays.scans.compiling import kernel
+
+    options = {"error_model": "numpy", "_nrt": False, "forceinline": True, "no_cpython_wrapper": True}
+    inlined = partial(overload, jit_options=options, strict=False)
     for helper in (_feed, _settle, _take, _take_wide, _open, _rebuild, _decode_one):
-        inlined = options | {"forceinline": True}
-        overload(helper, jit_options=inlined, strict=False)(lambda *_, helper=helper: helper)
-    overload(_divide)(lambda top, bottom: lambda top, bottom: np.int64(np.uint32(top) // np.uint32(bottom)))
-    compiler = njit(cache=True, **options)
-    return compiler(_count_all), compiler(_decode_all)
+        inlined(helper)(lambda *_, helper=helper: helper)
+    inlined(_divide)(lambda *_: _divide_words)
+    return kernel(_count_all), kernel(_decode_all)
 
 
 # The coder's state: low end, range, code, and the position of the next byte.
@@ -74,6 +74,11 @@ State = tuple[int, int, int, int]
 
 def _divide(top: int, bottom: int) -> int:
     return top // bottom
+
+
+def _divide_words(top: int, bottom: int) -> np.int64:
+    """The same when compiled, and twice as fast as signed 64-bit division."""
+    return np.int64(np.uint32(top) // np.uint32(bottom))
 
 
 def _feed(data: Any, low: int, span: int, code: int, at: int) -> State:

@@ -28,7 +28,7 @@ def _measurement(entry: dict[str, Any], repeat: int) -> Measurement:
     name = str(entry["command"])
     parameters = dict(entry.get("parameters") or {}) | ({"repeat": repeat} if repeat > 1 else {})
     for code in entry.get("exit_codes") or ():
-        if code != 0:
+        if str(code) != "0":
             message = "killed by a signal" if code is None else f"exited with status {code}"
             return Measurement(name, parameters=parameters, state=Outcome.FAILED, message=message)
     runs = [sampled(time) for time in entry.get("times") or ()]

@@ -66,14 +66,14 @@ def read(source: Source) -> Results:
 
 
 def _info(entry: Entry) -> Entry:
-    return entry.get("info") or entry["benchmark_info"]  # type: ignore[no-any-return]
+    return dict(entry.get("info") or entry["benchmark_info"])
 
 
 def _name(info: Entry) -> str:
     """The oldest files have no name, so one is made from the parts that tell benchmarks apart."""
     if info.get("name"):
         return str(info["name"])
-    words = [f"{info['model_name']} [{','.join(info['model_tags'])}] ({info['model_source']})"]
+    words: list[Any] = [f"{info['model_name']} [{','.join(info['model_tags'])}] ({info['model_source']})"]
     words += [
         info.get("target_arch"),
         *(",".join(info.get(key) or ()) for key in ("compile_tags", "bench_mode")),
@@ -127,6 +127,6 @@ def _compilation(entry: Entry) -> Iterator[Measurement]:
     for metric, path, metric_id, suffix in _COMPILATION:
         if path == ("ir_stats", "stream_dispatch_count") and not entry.get("ir_stats"):
             continue
-        value = entry[path[0]][path[1]] if path[1:] else entry[path[0]] / 1e3
+        value = entry[path[0]][path[-1]] if metric.exact else entry[path[0]] / 1e3
         series = f"{identity} [{suffix}]" if " " in identity else f"{identity}-{metric_id}"
         yield Measurement(name, (sampled(value),), metric, id=series, single_calls=not metric.exact)

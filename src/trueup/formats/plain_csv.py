@@ -36,7 +36,22 @@ _ROLES = {
 }
 _IGNORED = {
     *("sample", "repetition", "rep", "trial", "iteration", "iterations", "date", "timestamp", "commit"),
-    *("note", "notes", "comment", "comments", "mean", "median", "min", "max", "stddev", "stdev", "std"),
+    *(
+        "note",
+        "notes",
+        "comment",
+        "comments",
+        "remark",
+        "remarks",
+        "description",
+        "mean",
+        "median",
+        "min",
+        "max",
+        "stddev",
+        "stdev",
+        "std",
+    ),
     *("cpu time", "user", "system", "bytes per second", "items per second", "label"),
 }
 _BLANKS = {"": Outcome.SKIPPED} | dict.fromkeys(
@@ -66,6 +81,7 @@ def read(source: Source) -> Results:
     parse = spreadsheet.number_reader(
         ((line, row["value"]) for line, row, _ in rows), sheet, source.options.decimal
     )
+    meanings = {at: spreadsheet.parameter_values(sheet, at, parse) for at in axes}
     found_series: dict[str, tuple[Measurement, dict[str, list[float]]]] = {}
     for line, row, cells in rows:
         if not row["name"]:
@@ -74,7 +90,7 @@ def read(source: Source) -> Results:
         if value is None and row["value"].lower() not in _BLANKS:
             raise InputError(f"line {line}: the value {row['value']!r} is not a number")
         metric, scale = _metric(line, row, usual_unit if value is not None else usual_unit or "s")
-        parameters = {name: spreadsheet.parameter_value(cells[at]) for at, name in axes.items() if cells[at]}
+        parameters = {name: meanings[at][cells[at]] for at, name in axes.items() if cells[at]}
         blank = Measurement(row["name"], (), metric, parameters)
         first, runs = found_series.setdefault(blank.series, (blank, {}))
         if value is not None:

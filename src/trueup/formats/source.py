@@ -1,5 +1,6 @@
 """What a reader is given: a file, and what the user has said about it."""
 
+import io
 import json
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -35,7 +36,7 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        return self.data.decode(json.detect_encoding(self.data))
+        return io.TextIOWrapper(io.BytesIO(self.data), json.detect_encoding(self.data)).read()
 
     @cached_property
     def json(self) -> Any:

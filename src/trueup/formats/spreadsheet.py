@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
+from unicodedata import normalize
 
 from msgspec import Struct
 
@@ -16,7 +17,7 @@ _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
 _TITLE_LENGTH = 1 << 16
 _UNIT_SUFFIX = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]|(.+)[_ ](\S+)")
-_SPACES = str.maketrans("\N{MINUS SIGN}", "-", " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\u2009\u2019")
+_SPACES = str.maketrans("\N{MINUS SIGN}", "-", " '\N{RIGHT SINGLE QUOTATION MARK}")
 _GROUPED = r"[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}"
 _NUMBER = r"[-+]?(?:(?:\d+|" + _GROUPED + r")(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?"
 _NUMBERS = {
@@ -68,7 +69,9 @@ def _sheet(header: list[str], rows: Iterable[tuple[int, list[str]]], separator: 
     named = [position for position, name in enumerate(header) if name]
     kept = []
     for line, cells in rows:
-        if cells == header or (cells[0].startswith("#") and not any(cells[1:])):  # joined files, comments
+        if cells == header or (
+            cells[0].startswith(("#", "```")) and not any(cells[1:])
+        ):  # joined files, comments
             continue
         if any(cells[named[-1] + 1 :]):
             raise InputError(
@@ -80,15 +83,19 @@ def _sheet(header: list[str], rows: Iterable[tuple[int, list[str]]], separator: 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
     """`time (ms)` and `time_ms` as a name and a unit. Only a known unit counts."""
-    if found := _UNIT_SUFFIX.fullmatch(heading):
+    if found := _UNIT_SUFFIX.fullmatch(normalize("NFKC", heading)):
         name, unit = filter(lambda part: part is not None, found.groups())
         if is_known(unit) and (found[2] or unit.lower() not in ("min", "h", "b", "count")):
             return name, unit
     return heading, None
 
 
+def _bare(text: str) -> str:
+    return normalize("NFKC", text).translate(_SPACES)
+
+
 def is_number(text: str) -> bool:
-    return any(pattern.fullmatch(text.translate(_SPACES)) for pattern in _NUMBERS.values())
+    return any(pattern.fullmatch(_bare(text)) for pattern in _NUMBERS.values())
 
 
 def number_reader(
@@ -99,7 +106,7 @@ def number_reader(
     pattern, plain = _NUMBERS[mark], str.maketrans(mark, ".", ".,".replace(mark, ""))
 
     def parse(text: str) -> float | None:
-        text = text.translate(_SPACES)
+        text = _bare(text)
         return float(text.translate(plain)) if pattern.fullmatch(text) else None
 
     return parse
@@ -108,7 +115,7 @@ def number_reader(
 def _decimal_mark(cells: Iterable[tuple[int, str]], separator: str) -> str:
     doubtful = None
     for line, text in cells:
-        marks = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(text.translate(_SPACES))]
+        marks = [mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(_bare(text))]
         if len(marks) == 1:
             return marks[0]
         if marks and ("," in text or ("." in text and separator == ";")):
@@ -121,9 +128,13 @@ def _decimal_mark(cells: Iterable[tuple[int, str]], separator: str) -> str:
     return "."
 
 
-def parameter_value(text: str) -> str | int | float:
-    """Numbers as numbers, so that 256, 256.0 and 256.000000 are one benchmark."""
-    if not re.fullmatch(r"-?(?:0|[1-9]\d{0,14})(?:[.,]0+|\.\d+)?", text) or re.search(r",0{3}$", text):
-        return text
-    value = float(text.replace(",", "."))
-    return int(value) if value.is_integer() else value
+def parameter_values(
+    sheet: Sheet, column: int, parse: Callable[[str], float | None]
+) -> dict[str, str | float]:
+    """What each text in a column stands for, so that 1024, 1,024 and 1024.000000 are one benchmark."""
+    texts = {cells[column] for _, cells in sheet.rows} - {""}
+    numbers = {text: number for text in texts if (number := parse(text)) is not None and abs(number) < 2**53}
+    are_shapes = all(re.fullmatch(r"\d+([, ]+[1-9]\d*)+", text) for text in texts)  # 128,256
+    if are_shapes or len(set(numbers.values())) < len(texts):  # words, or versions such as 1.1 and 1.10
+        return {text: text for text in texts}
+    return {text: int(number) if number.is_integer() else number for text, number in numbers.items()}

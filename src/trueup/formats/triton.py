@@ -20,13 +20,11 @@ def read(source: Source) -> Results:
     cells = ((line, row[position]) for line, row in sheet.rows for position in lines)
     parse = spreadsheet.number_reader(cells, sheet, source.options.decimal)
     plot = source.path.name.removesuffix(".gz").rpartition(".")[0] or source.path.name
+    others = (at for at in range(len(sheet.header)) if at not in lines)
+    axes = {at: spreadsheet.parameter_values(sheet, at, parse) for at in others}
     measurements = []
     for line, row in sheet.rows:
-        point = {
-            name: spreadsheet.parameter_value(row[at])
-            for at, name in enumerate(sheet.header)
-            if at not in lines
-        }
+        point = {sheet.header[at]: meanings.get(row[at], "") for at, meanings in axes.items()}
         for position, (implementation, unit) in lines.items():
             metric, scale = metric_for(unit)
             parameters = point | {"line": implementation}
@@ -42,7 +40,8 @@ def read(source: Source) -> Results:
 def _is_header(cells: list[str], following: list[str]) -> bool:
     names, values = list(filter(None, cells)), list(filter(None, following))
     is_text = len(names) > 1 and not any(map(spreadsheet.is_number, names))
-    return is_text and len(following) == len(cells) and spreadsheet.is_number(values[-1])
+    has_numbers = any(map(spreadsheet.is_number, values[-1:])) or sum(map(spreadsheet.is_number, values)) > 1
+    return is_text and len(following) == len(cells) and has_numbers
 
 
 def _value_columns(header: list[str], options: Options) -> dict[int, tuple[str, str]]:
@@ -57,9 +56,10 @@ def _value_columns(header: list[str], options: Options) -> dict[int, tuple[str, 
     if options.parameters:
         values = [position for position, name in enumerate(header) if name not in options.parameters]
     else:
-        values = [position for position, (_, unit) in columns.items() if unit and position]
-        if not columns[last][1]:
-            values = [last] if last == 1 else []
+        values = [position for position, (_, unit) in columns.items() if unit]
+        if len(values) == len(header):  # a size in bytes can be the parameter
+            values = values[1:]
+        values = values or ([last] if last == 1 else [])
     units = {position: columns[position][1] or options.unit or "" for position in values}
     if not values or not all(units.values()):
         raise InputError(

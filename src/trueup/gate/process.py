@@ -30,7 +30,7 @@ class Finished(Struct, frozen=True):
 
 
 def as_text(command: Command) -> str:
-    return command if isinstance(command, str) else shlex.join(map(os.fspath, command))
+    return command if isinstance(command, str) else shlex.join(str(word) for word in command)
 
 
 def execute(command: str, extra: Extra, out: Path, stdout: Path, timeout: float) -> Finished:

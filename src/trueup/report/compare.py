@@ -1,5 +1,6 @@
 """A comparison, laid out: what differs in the set-up, then the changes by size, then the rest."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from trueup.report import compare_cells as cells
@@ -22,6 +23,7 @@ _TITLES = {
     "inconclusive": "Inconclusive",
     "same": "Same",
 }
+_HASH = re.compile(r"\b([0-9a-f]{12})[0-9a-f]{28}\b")
 _NEVER_CUT = ("failed", "removed", "added")
 _QUIET = ("inconclusive", "same")
 _USUAL_ROWS = 50
@@ -133,8 +135,8 @@ def _summary(result: Comparison) -> Iterator[Block]:
         yield line(f"Geometric mean of {metric} over {counted(count, 'matched row')}: {cells.percent(mean)}")
     margins = {row.margin for row in matched} - {None}
     margin = "" if not margins else f", margin {margins.pop()}" if len(margins) == 1 else ", margins by name"
-    commits = [side.commit or "unknown" for side in (result.base, result.new)]
-    source = f"; commit {commits[0][:40]} to {commits[1][:40]}" if set(commits) != {"unknown"} else ""
+    commits = [_HASH.sub(r"\1", side.commit or "unknown") for side in (result.base, result.new)]
+    source = f"; commit {commits[0]} to {commits[1]}" if set(commits) != {"unknown"} else ""
     yield line(f"{counted(len(matched), 'match', 'matches')} by the {result.rule} rule{margin}{source}.")
     noisy = [row for row in matched if row.statistic != "exact"]
     single = [

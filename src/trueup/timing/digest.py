@@ -52,7 +52,7 @@ def digest(measurements: Sequence[Measurement]) -> Digest:
     runs[np.arange(runs.shape[1]) < counts[:, None]] = _describe(every_run)
     pooled = runs[:, 0].copy()
     several = np.flatnonzero(counts > 1)
-    pooled[several] = _describe([_joined(measurements[row].runs) for row in several])
+    pooled[several] = _describe([_joined(measurements[row].runs) for row in several.tolist()])
     for row in several[np.isnan(pooled["count"][several])]:
         pooled[row] = _pooled_summaries(runs[row, : counts[row]])
     return Digest(runs, pooled, counts)

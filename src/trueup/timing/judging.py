@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from math import exp, fsum, isfinite, log
 
 import numpy as np
@@ -112,13 +113,14 @@ def _entries(side: Sequence[Measurement | None], digested: Digest) -> Iterator[_
         if measurement is None:
             yield None
             continue
-        position, (centre, figures) = next(known)
+        position, (centre, (count, mean, median, stddev)) = next(known)
         state, problem = measurement.state, measurement.message
         if not state and not isfinite(centre):
             state, problem = Outcome.FAILED, "no finite value" if measurement.runs else "no samples"
         elif not state and centre < _SHORTEST_TIME and measurement.metric.unit == "s":
             state, problem = Outcome.FAILED, _ZERO
-        summary = SideSummary(*figures, [next(runs) for _ in measurement.runs], measurement.sittings, state)
+        own_runs = list(islice(runs, len(measurement.runs)))
+        summary = SideSummary(count, mean, median, stddev, own_runs, measurement.sittings, state)
         yield _Entry(measurement, position, None if state else centre, summary, problem)
 
 

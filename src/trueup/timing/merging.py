@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from trueup.errors import InputError
-from trueup.timing.measurement import Measurement, Results
+from trueup.timing.measurement import Measurement, Results, Run
 from trueup.timing.outcome import Outcome
 from trueup.timing.units import factor
 
@@ -28,7 +28,10 @@ def merged(files: Sequence[Results]) -> Results:
         notes += [note for other in earlier.values() for note in _mixed(other, file)]
     keys = dict.fromkeys(key for file in files for key in file.environment)
     return Results(
-        [each[0] if len(each) == 1 else _joined(each) for each in repeats.values()],
+        [
+            replace(each[0] if len(each) == 1 else _joined(each), id=series)
+            for series, each in repeats.items()
+        ],
         {key: _listed(file.environment.get(key) for file in files) for key in keys},
         _listed(file.commit for file in files) or None,
         list(dict.fromkeys(notes)),
@@ -64,7 +67,7 @@ def _joined(repeats: list[Measurement]) -> Measurement:
     if failure := next((each for each in repeats if each.state is Outcome.FAILED), None):
         return failure
     measured = [each for each in repeats if each.runs] or repeats
-    runs = []
+    runs: list[Run] = []
     for each in measured:
         if (converted := in_unit_of(each, measured[0])) is None:
             units = f"{measured[0].metric.unit} in one file and {each.metric.unit} in another"

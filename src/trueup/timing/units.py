@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from typing import Literal
+from unicodedata import normalize
 
 from msgspec import Struct
 
@@ -13,7 +14,7 @@ _SECONDS = {
     for size, spellings in {
         1e-12: "ps picosecond",
         1e-9: "ns nsec nanosecond",
-        1e-6: "us \N{MICRO SIGN}s \N{GREEK SMALL LETTER MU}s usec microsecond",
+        1e-6: "us \N{GREEK SMALL LETTER MU}s usec microsecond",
         1e-3: "ms msec millisecond",
         1.0: "s sec second",
         60.0: "min minute",
@@ -48,7 +49,7 @@ TIME = Metric("time", "s")
 @lru_cache(maxsize=1024)
 def metric_for(unit: str) -> tuple[Metric, float]:
     """The metric that values in `unit` belong to, and the factor that brings them into its unit."""
-    unit = unit.strip()
+    unit = normalize("NFKC", unit).strip(" .")
     word = _PER_CALL.sub("", unit.lower())
     if size := _size(word, _SECONDS):
         return TIME, size

@@ -121,7 +121,9 @@ def _side(
     unrest = np.fmin.reduce(typical - fastest, axis=1) - 1.5 * jitter * (samples >= 50 * side.run_counts)
     best = np.fmin.reduce(fastest, axis=1)
     return Evidence(
-        *(Ladder(np.sort(costs, axis=1), side.run_counts) for costs in (fastest, typical, average)),
+        fastest=Ladder(np.sort(fastest, axis=1), side.run_counts),
+        typical=Ladder(np.sort(typical, axis=1), side.run_counts),
+        average=Ladder(np.sort(average, axis=1), side.run_counts),
         sittings=np.minimum(sittings, side.run_counts),
         samples=samples,
         unrest=np.nan_to_num(unrest).clip(min=0),

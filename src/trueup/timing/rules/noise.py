@@ -49,7 +49,7 @@ def mean_bound(slow: Evidence, fast: Evidence) -> Floats:
     change = slow.average.level - fast.average.level
     error = np.hypot(slow.mean_error, fast.mean_error)
     alone = _one_sitting(slow, fast, change) + 3 * error + np.where(slow.samples < 30, np.inf, 0)
-    repeated = 2 * _repeats(slow.average, fast.average, 0.3) + 2 * quantile(slow.burst, 0.75)
+    repeated = 2 * _repeats(slow.average, fast.average, 0.3) + 2 * _shared(slow.burst, 0.75)
     worst = fast.average.at(fast.average.counts * 3 // 4)
     chance = np.where(slow.sittings < 3, alone, repeated * np.sqrt(3 / slow.sittings))
     return slow.average.least - worst - chance
@@ -62,12 +62,18 @@ def scatter(slow: Evidence, change: Floats) -> float:
     if np.isnan(slow.width).all():
         return seen if len(change) >= CROWD else 0.0
     # In a small suite every row may really have changed, so the spread inside its runs sets a ceiling.
-    return min(seen, quantile(slow.width, 0.5) / 2 * max(1.0, len(change) / 12) ** 5)
+    return min(seen, _shared(slow.width, 0.5) / 2 * max(1.0, len(change) / 12) ** 5)
 
 
 def quantile(values: Floats, share: float) -> float:
     known = np.sort(values[np.isfinite(values)])
     return float(np.interp(share * (len(known) - 1), np.arange(len(known)), known)) if len(known) else 0.0
+
+
+def _shared(values: Floats, share: float) -> float:
+    """A quantile rounded down, so that one unruly benchmark does not speak for a small suite."""
+    known = np.sort(values[np.isfinite(values)])
+    return float(known[int(share * (len(known) - 1))]) if len(known) else 0.0
 
 
 def _multiplicity(rows: int) -> float:
@@ -79,7 +85,7 @@ def _one_sitting(slow: Evidence, fast: Evidence, change: Floats) -> Floats:
     """With no repeats, the bursts inside the suite's runs show what could have covered a whole benchmark."""
     rows, spread = len(change), scatter(slow, change)
     share = 0.9 if rows <= 40 else 1 - 4 / rows
-    bursts = (2 * quantile(slow.burst, share) + quantile(fast.burst, share)) / 6
+    bursts = (2 * _shared(slow.burst, share) + _shared(fast.burst, share)) / 6
     unseen = 0.4 / sqrt(slow.samples.sum() + fast.samples.sum())  # a short look cannot show that all is quiet
     steady = np.hypot(_PROCESS_BIAS / np.sqrt(slow.fastest.counts), 2 * _sampling_error(slow, fast))
     steady = np.hypot(steady, 5 * spread * _multiplicity(rows))
@@ -92,6 +98,8 @@ def _one_sitting(slow: Evidence, fast: Evidence, change: Floats) -> Floats:
 
 def _nearby(bursts: Floats) -> Floats:
     """The largest burst in each row and in those that ran just before and after it."""
+    if len(bursts) < CROWD:
+        return np.nan_to_num(bursts)
     padded = np.pad(np.nan_to_num(bursts), 1)
     return np.maximum(padded[1:-1], np.maximum(padded[:-2], padded[2:]))
 
@@ -100,7 +108,8 @@ def _sampling_error(slow: Evidence, fast: Evidence) -> Floats:
     errors = [
         np.nan_to_num(side.width - side.burst).clip(min=0) / np.sqrt(side.samples) for side in (slow, fast)
     ]
-    return np.hypot(*errors)
+    combined: Floats = np.hypot(*errors)
+    return combined
 
 
 def _worst_burst(change: Floats) -> float:
@@ -162,7 +171,7 @@ def _usual_error(slow: Evidence, fast: Evidence, change: Floats) -> Floats:
     own = 0.4 * np.hypot(slow.fastest.level - slow.fastest.least, fast.fastest.most - fast.fastest.level)
     gaps = np.concatenate([slow.fastest.gaps, fast.fastest.gaps])
     repeated = np.hypot(own, 0.7 * quantile(gaps, 0.5) * np.sqrt(3 / slow.sittings))
-    bursts = quantile(slow.burst, 0.9) + quantile(fast.burst, 0.9)
+    bursts = _shared(slow.burst, 0.9) + _shared(fast.burst, 0.9)
     unseen = 0.2 / sqrt(slow.samples.sum() + fast.samples.sum())
     steady = np.hypot(np.hypot(0.005, 1.3 * scatter(slow, change)), _sampling_error(slow, fast))
     alone = own + steady + unseen + 0.1 * bursts + 0.5 * slow.unrest

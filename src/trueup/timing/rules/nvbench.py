@@ -63,9 +63,10 @@ class Preset(Struct, frozen=True):
         return Judgement(outcome, before.centre, after.centre, statistic, note=note)
 
     def _apart(self, before: _Band, after: _Band) -> int:
-        if after.low - before.high >= self.gap * before.high:
-            return 1
-        return -1 if before.low - after.high >= self.gap * after.high else 0
+        for direction, lower, upper in ((1, before, after), (-1, after, before)):
+            if upper.low > lower.high and upper.low - lower.high >= self.gap * lower.high:
+                return direction
+        return 0
 
     def _disagreement(self, base: _Side, new: _Side, before: _Band, after: _Band) -> str:
         """Why the two cannot be called the same; empty if they can."""
