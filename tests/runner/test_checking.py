@@ -173,6 +173,16 @@ def test_the_float64_run_is_used_or_discarded_with_a_reason(project):
     ]
 
 
+def test_torch_references_that_change_with_the_dtype_lose_their_float64_run(project):
+    small = "import torch\ndef inputs(): return torch.randn(64, 64) * 1e-4\n"
+    norm = small + "def reference(x): return torch.nn.functional.rms_norm(x, [64])\n"
+    noise = small + "def reference(x): return x + torch.randn_like(x)\n"
+    same, no_epsilon = "candidate = reference", "def candidate(x): return x / (x * x).mean(1, True).sqrt()"
+    cases = project.suite({"a": norm + same, "b": noise + same, "c": norm + no_epsilon})
+    assert [case["status"] for case in cases.values()] == ["correct", "correct", "accuracy"]
+    assert not any(case["precise"] for case in cases.values())
+
+
 def test_a_float64_run_that_would_not_fit_is_not_started(project, monkeypatch):
     monkeypatch.setattr("trueup.runner.precise.available_memory", lambda: 2**20)
     case = project.case("def reference(x): return x * np.ones(2**22, 'f')[0]\ncandidate = reference")

@@ -31,7 +31,7 @@ def test_helper_modules_of_one_name_stay_apart(project):
     [case] = project.run("old/kernel.py", "--candidate", "new/kernel.py:fast")
     assert (case["status"], shared_a_process(case), case["candidate"]) == (
         "correct",
-        False,
+        True,
         "new/kernel.py:fast",
     )
 

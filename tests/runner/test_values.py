@@ -10,6 +10,7 @@ import torch
 
 from trueup.runner.frozen import freeze, thaw
 from trueup.runner.worker.widening import NUDGE, Widener
+from trueup.runner.worker.writes import Watched
 
 BASE = np.arange(240, dtype=np.float32).reshape(4, 6, 10)
 WEIGHTS = np.full(3, 0.1, np.float32)
@@ -66,6 +67,21 @@ def test_tensors_keep_their_layout_and_kind():
 def test_a_compiled_function_is_compiled_again_when_thawed():
     copy = thaw(freeze(torch.compile(lambda x: x + torch.compiler.is_compiling(), backend="eager")))
     assert copy(torch.zeros(1)) == 1
+
+
+@pytest.mark.parametrize("ones", [np.ones, torch.ones])
+@pytest.mark.parametrize(
+    ("kernel", "writes"),
+    [
+        (lambda x, todo: x.T.sum() * todo[0], False),
+        (lambda x, todo: x.__imul__(2), True),
+        (lambda x, todo: todo.pop(), True),
+    ],
+)
+def test_only_a_kernel_that_writes_is_seen_to(ones, kernel, writes):
+    watched = Watched(freeze((ones((3, 4)), [1])), None)
+    kernel(*watched.value)
+    assert watched.touched() is writes
 
 
 @dataclass(frozen=True)

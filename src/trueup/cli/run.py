@@ -13,6 +13,7 @@ from msgspec import structs
 from trueup import settings
 from trueup.cli import output, standards
 from trueup.cli.progress import Progress
+from trueup.cli.values import share
 from trueup.report.numbers import counted
 from trueup.runner import discovery
 from trueup.runner.options import RunOptions
@@ -107,10 +108,6 @@ def execute(arguments: argparse.Namespace) -> int:
             )
             result = suite.run(cases)
     return output.deliver(result, destinations)
-
-
-def share(text: str) -> float:
-    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
 
 
 def _given(arguments: argparse.Namespace) -> dict[str, Any]:

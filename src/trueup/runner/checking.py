@@ -34,7 +34,8 @@ class Check:
     def __init__(
         self, case: Case, workers: Workers, options: RunOptions, standard: Mapping[str, Any]
     ) -> None:
-        self.draws: list[Drawn] = []
+        self.draws = 0
+        self.first_draw: Drawn
         self.first_calls: dict[int, Called] = {}
         self.variables: dict[int, Variables] = {}
         self.writers: set[int] = set()  # the sides that change their inputs
@@ -45,6 +46,7 @@ class Check:
         self._stack = ExitStack()
         self._precise = PreciseRuns(case, workers, self._stack, options.precise)
         self._sides: dict[int, Worker] = {}
+        self._drawn: Drawn
         self._evidence: dict[str, Any] = {}
 
     def run(self, progress: Callable[[str], None], save_in: Path | None) -> Verdict:
@@ -71,8 +73,10 @@ class Check:
         return worst
 
     def _judge_draw(self, number: int) -> Verdict:
-        drawn = self._worker(REFERENCE).ask(Session.draw, number)
-        self.draws.append(drawn)
+        drawn = self._drawn = self._worker(REFERENCE).ask(Session.draw, number)
+        self.draws += 1
+        if not number:
+            self.first_draw = drawn
         self._evidence["inputs"] = drawn.inputs
         reference = self._call(REFERENCE, number, None)
         candidate = self._call(CANDIDATE, number, reference.written)
@@ -93,7 +97,7 @@ class Check:
         return loaded(self._workers, self._case.task, REFERENCE, self._case.variables)
 
     def _call(self, side: int, number: int, written: Sequence[str] | None) -> Called:
-        called = self._worker(side).ask(Session.call, side, self.draws[number].inputs, number, written)
+        called = self._worker(side).ask(Session.call, side, self._drawn.inputs, number, written)
         self._evidence["candidate" if side else "reference"] = called.outputs or called.native
         self.first_calls.setdefault(side, structs.replace(called, outputs=None, native=None))
         self._workers.preload(called.libraries)
@@ -104,7 +108,7 @@ class Check:
     def _by_standard(self, number: int, called: Called, reference: Values, candidate: Values) -> Verdict:
         if all(leaf is None for leaf in reference.values()):
             return Verdict(Status.UNDECIDED, "the reference returned nothing and changed no argument")
-        run_precise = partial(self._precise.run, self.draws[number].inputs, number, called)
+        run_precise = partial(self._precise.run, self._drawn.inputs, number, called)
         precise = self._evidence["precise"] = run_precise()
         verdict = self._judge.verdict(reference, candidate, precise, run_precise)
         if not any(output.standard == "auto" for output in verdict.outputs):
@@ -118,9 +122,10 @@ class Check:
     def _disagrees_with_itself(self, number: int, reference: Values, outputs: Sequence[Output]) -> bool:
         """Whether every output that the candidate got wrong is one that the reference cannot repeat."""
         with suppress(WorkerError), self._fresh_reference() as (worker, _):
-            for earlier, drawn in enumerate(self.draws):  # the same calls as before, in case it keeps state
-                worker.ask(Session.draw, earlier)
-                again = worker.ask(Session.call, REFERENCE, drawn.inputs, earlier, None).outputs
+            for earlier in range(number + 1):  # the same calls as before, in case it keeps state
+                drawn = worker.ask(Session.draw, earlier)
+                inputs = (self._drawn if earlier == number else drawn).inputs
+                again = worker.ask(Session.call, REFERENCE, inputs, earlier, None).outputs
             assert again
             unsteady = {
                 output.name for output in self._judge.outputs(reference, again.values()) if not output.passed

@@ -104,7 +104,7 @@ class Suite:
         if verdict.status is not Status.CORRECT:
             return _checked(case, verdict, check)
 
-        timing = Timing(case.task, check.draws[0].inputs, bool(check.writers), check.draws[0].sets_up)
+        timing = Timing(case.task, check.first_draw.inputs, bool(check.writers), check.first_draw.sets_up)
         race = Race(
             timing, check.variables, self._workers, lambda at: self.report(f"timing {case.name}, {at}")
         )
@@ -135,7 +135,7 @@ def _checked(case: Case, verdict: Verdict, check: Check) -> CaseResult:
     }
     return structs.replace(
         _result(case, verdict),
-        draws=len(check.draws),
+        draws=check.draws,
         reference_timing=timings.get(REFERENCE),
         candidate_timing=timings.get(CANDIDATE),
         notes=(*check.notes, *(_differences(check) if verdict.status is Status.CORRECT else ())),

@@ -13,7 +13,6 @@ import numpy as np
 from msgspec import Struct
 
 from trueup import environment
-from trueup.arrays.adopt import as_array, is_plain
 from trueup.arrays.nested import leaves
 from trueup.errors import InputError
 from trueup.runner import frozen, libraries
@@ -21,7 +20,7 @@ from trueup.runner.activity import SIDE_NAMES, Activity, Stage
 from trueup.runner.exports import Exports, export
 from trueup.runner.shared import Parcel
 from trueup.runner.sources import Code, Source, described, parameter_sets
-from trueup.runner.worker import arguments, failures, verdicts
+from trueup.runner.worker import arguments, failures, verdicts, writes
 from trueup.runner.worker.clocks import Clock, clock_in_use
 from trueup.runner.worker.knobs import thread_counts
 from trueup.runner.worker.scope import Scope, Scopes
@@ -108,18 +107,17 @@ class Session:
         if side != REFERENCE:
             self._draw(side, number)  # for whatever else it sets up
         self._enter(side, Stage.BETWEEN)
-        given = frozen.thaw(inputs, self._kept)
-        recipe = frozen.dismantle(given, self._kept)[0]
+        watched = writes.Watched(inputs, self._kept)
+        given = watched.value
         result, seconds = self._call(side, self._sides[side].code.function, given, number)
         if written is None and result is None:
-            written = _changed_leaves(frozen.thaw(inputs, self._kept), given)
-        outputs, native = self._copy_out(side, _arguments(given, written) if written else result)
-        untouched = [recipe, *inputs.parts()[1:]]
+            written = writes.changed(frozen.thaw(inputs, self._kept), given)
+        outputs, native = self._copy_out(side, writes.named(given, written) if written else result)
         return Called(
             outputs=outputs,
             native=native,
             written=list(written or ()),
-            changed_inputs=not self._still(given, untouched),
+            changed_inputs=watched.touched(),
             seconds=seconds,
             peak_growth=_peak_memory() - self._start_peak,
             threads=thread_counts(self.scopes.settings()),
@@ -137,7 +135,7 @@ class Session:
         if widen.narrowest >= 8:
             return Called()
         result, _ = self._call(REFERENCE, function, given, number)
-        return Called(outputs=export(leaves(_arguments(given, written) if written else result)))
+        return Called(outputs=export(leaves(writes.named(given, written) if written else result)))
 
     def check(self, inputs: Parcel, reference: Parcel, candidate: Parcel) -> str | None:
         self._enter(REFERENCE, Stage.CHECK)
@@ -151,7 +149,7 @@ class Session:
         """The arrays in a frozen value, for saving."""
         self._enter(REFERENCE, Stage.BETWEEN)
         found = leaves({name: frozen.thaw(value, self._kept)})
-        return export({name: leaf for name, leaf in found.items() if _is_array(leaf)})
+        return export({name: leaf for name, leaf in found.items() if writes.is_array(leaf)})
 
     def time_together(self, timing: Timing, plan: Plan) -> Run | None:
         """One process's pairs, or None if a side turned out to write to its inputs."""
@@ -241,37 +239,6 @@ class Session:
             return export(leaves(result)), None
         except (InputError, TypeError, ValueError) as error:
             raise failures.UnreadableOutputError(f"the {SIDE_NAMES[side]}'s output: {error}") from None
-
-    def _still(self, given: Any, untouched: list[Any]) -> bool:
-        try:
-            return frozen.same_parts(frozen.dismantle(given, self._kept), untouched)
-        except Exception:  # the kernel hung something on its inputs that cannot be frozen
-            return False
-
-
-def _arguments(given: Any, names: Sequence[str]) -> dict[str, Any]:
-    found = leaves({"inputs": given})
-    return {name: found[name] for name in names if name in found}
-
-
-def _changed_leaves(before: Any, after: Any) -> list[str]:
-    old, new = leaves({"inputs": before}), leaves({"inputs": after})
-    return [
-        name
-        for name, leaf in new.items()
-        if _is_array(leaf) and (name not in old or _content(leaf) != _content(old[name]))
-    ]
-
-
-def _content(leaf: Any) -> bytes:
-    return as_array(leaf).stored().tobytes()
-
-
-def _is_array(leaf: Any) -> bool:
-    try:
-        return not is_plain(leaf) and as_array(leaf) is not None
-    except InputError:
-        return False
 
 
 def _peak_memory() -> int:
