@@ -161,7 +161,20 @@ class Whole(NamedTuple):
         return error, 0.5 if exact else NO_LIMIT, exact & (error > 0.5), counts, _NO_MAXIMA
 
 
-Measure = Tolerance | Relative | Capped | Identical | Steps | Products | BySize | Whole
+class Ladder(NamedTuple):
+    """Many tolerances at once. Takes the maximum of how many of them an element misses."""
+
+    atols: tuple[float, ...]
+    rtols: tuple[float, ...]
+
+    def apply(self, r: Any, c: Any) -> Any:
+        error, size, missed = distance(r, c), magnitude(r), 0.0
+        for at in range(len(self.atols)):
+            missed += 1.0 if error > self.atols[at] + self.rtols[at] * size else 0.0
+        return error, NO_LIMIT, False, _NO_SUMS, (missed, 0.0)
+
+
+Measure = Tolerance | Relative | Capped | Identical | Steps | Products | BySize | Whole | Ladder
 
 # Their limits are simple enough that float32 finds every verdict but the near ones.
 SAFE_IN_FLOAT32 = (Tolerance, Identical)

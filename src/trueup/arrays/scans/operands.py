@@ -100,7 +100,8 @@ def operand(array: Array, tile: Tile, working: DType, buffer: NDArray[Any]) -> t
         parts = converted.view(working.component.storage)
         _convert(_for_kernel(flat, _FLOAT16), 2 * pitch, 2 * tile.columns, _NO_TABLE, parts)
     else:
-        np.copyto(converted.reshape(tile.rows, -1), dtype.values(array.read_rows(tile)), casting="unsafe")
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            np.copyto(converted.reshape(tile.rows, -1), dtype.values(array.read_rows(tile)), "unsafe")
     return _for_kernel(converted, working), tile.columns
 
 

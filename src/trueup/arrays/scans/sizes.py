@@ -27,6 +27,8 @@ _TYPICAL_TO_RMS = 1.65  # for normally distributed values
 _FILLS = 6  # distinct fill values that are looked for
 _FILL_WIDTH = 1 / 64  # a mask that is added to values is not quite constant
 _FILL_GAP = 4  # a fill stands this many times above the real values
+_LONE_GAP = 256  # and a value that is hardly repeated, this many
+_REPEATS = 3
 _FILL_SHARE = 1 / 100
 _HEADROOM = 2.0**14  # beyond this times the sample's real values, an entry is an outlier
 
@@ -68,8 +70,9 @@ def _ceiling(sample: Any) -> Any:
             break
         edge = top * like(top, 1 - _FILL_WIDTH)
         above, below = _split(sample, edge)
-        repeated = above - peeled > _FILL_SHARE * len(sample)
-        if repeated and below * _FILL_GAP <= edge:
+        common = above - peeled > _FILL_SHARE * len(sample)
+        apart = below * _FILL_GAP <= edge if above - peeled >= _REPEATS else 0 < below * _LONE_GAP <= edge
+        if common and apart:
             if below > 0 or ceiling == math.inf:
                 ceiling, body = edge, like(top, math.inf)
         elif 0 < below * _HEADROOM <= edge:

@@ -243,8 +243,8 @@ def _cap_at_largest_error(sides: Sides, measure: Capped, found: Sweep[Totals]) -
     if found.totals.non_finite == sides.candidate.size:
         return measure.cap_floor
     positions = found.around_largest("largest_error")
-    r, c = (side.take(positions).astype(np.float64) for side in (sides.reference, sides.candidate))
     with np.errstate(invalid="ignore", over="ignore"):
+        r, c = (side.take(positions).astype(np.float64) for side in (sides.reference, sides.candidate))
         size = abs(float(r[np.argmax(np.where(np.isfinite(r) & np.isfinite(c), np.abs(c - r), -1))]))
     if not size < measure.out_of_range:
         return measure.cap_floor
