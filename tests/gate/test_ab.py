@@ -61,6 +61,11 @@ def test_a_command_without_results_is_timed():
     assert row.new >= 0.05
 
 
+def test_a_program_that_prints_some_table_is_timed_too():
+    result = trueup.ab("printf 'x,y\\n1,2'", "printf 'x,y\\n1,2'", max_runs=1)
+    assert (result.rows[0].name, len(result.notes)) == ("wall time", 2)
+
+
 def test_a_broken_new_side_fails_and_a_broken_base_has_no_verdict():
     result = trueup.ab("true", "echo oops >&2; exit 3")
     assert result.exit_status == 1

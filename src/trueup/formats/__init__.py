@@ -55,7 +55,7 @@ def read(path: Path, options: Options | None = None, formats: Sequence[Format] =
     try:
         return replace(chosen.read(source), formats=(chosen.name,), paths=(str(path),))
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{path}: not valid {chosen.name} results: {cause}") from error

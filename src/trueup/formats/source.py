@@ -14,6 +14,10 @@ from trueup.errors import InputError
 from trueup.timing.measurement import Results
 
 
+class UndescribedTableError(InputError):
+    """A table of numbers that does not say what they are."""
+
+
 class Options(msgspec.Struct, frozen=True, kw_only=True):
     select: Sequence[str] = ()  # KEY=TEXT or TEXT, to choose among revisions, GPUs and the like
     metrics: Sequence[str] = ()  # by name, or "all"; each format's main metrics if empty

@@ -2,7 +2,7 @@
 
 from trueup.errors import InputError, unknown
 from trueup.formats import spreadsheet
-from trueup.formats.source import Options, Source
+from trueup.formats.source import Options, Source, UndescribedTableError
 from trueup.timing.measurement import Measurement, Results, sampled, series_of
 from trueup.timing.outcome import Outcome
 from trueup.timing.units import is_known, metric_for
@@ -62,7 +62,7 @@ def _value_columns(header: list[str], options: Options) -> dict[int, tuple[str, 
         values = values or ([last] if last == 1 else [])
     units = {position: columns[position][1] or options.unit or "" for position in values}
     if not values or not all(units.values()):
-        raise InputError(
+        raise UndescribedTableError(
             f"the header ({', '.join(header)}) does not show which columns are parameters and what unit the "
             f"others have. For a Triton table say so, as in --parameters {header[0]} --unit GB/s; "
             "a plain table needs columns called name, value and unit"

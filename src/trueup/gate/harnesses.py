@@ -70,7 +70,7 @@ HARNESSES = (
         "Google Benchmark",
         _google,
         "{side}/bench",
-        table=r"^Benchmark +Time +CPU +Iterations|^name,iterations,real_time",
+        table=r"^Benchmark +Time +CPU +Iterations|^name,iterations,real_time|^ +.library_build_type",
         to_file=Extra(environment={"BENCHMARK_OUT": "{out}", "BENCHMARK_OUT_FORMAT": "json"}),
     ),
     Harness(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from trueup.errors import InputError
 from trueup.formats import UnknownFormatError, sides
-from trueup.formats.source import Format, Options
+from trueup.formats.source import Format, Options, UndescribedTableError
 from trueup.gate import harnesses
 from trueup.gate.harnesses import Extra
 from trueup.gate.process import Finished, execute
@@ -16,6 +16,7 @@ from trueup.timing.measurement import Measurement, Results, sampled
 
 WALL_TIME = "wall time"
 
+_TABLE = "the process was timed; to judge the table that it prints, give --parameters and --unit"
 _LONGEST_FILTER = 30_000  # characters; a command line or a regular expression may not take much more
 
 
@@ -80,12 +81,13 @@ class Program:
             except InputError as error:
                 if finished.problem:
                     raise BrokenError(self._complaint(finished)) from None
-                if writes_file or not isinstance(error, UnknownFormatError):
+                if writes_file or not isinstance(error, UnknownFormatError | UndescribedTableError):
                     cause = str(error).replace(str(out), "{out}").replace(str(stdout), "standard output")
                     raise InputError(
                         f"the {self.side} command left no results that can be read: {cause}"
                     ) from None
-                return self._without_results(stdout.read_bytes().decode(errors="replace"), finished, extra)
+                timed = self._without_results(stdout.read_bytes().decode(errors="replace"), finished, extra)
+                return replace(timed, notes=[_TABLE]) if isinstance(error, UndescribedTableError) else timed
         if finished.problem:
             raise BrokenError(self._complaint(finished), results)
         return results

@@ -69,7 +69,7 @@ def laid_out(result: Comparison, advice: Sequence[Block], closing: Sequence[Bloc
     if view.full:
         return Document(result.kind, _verdict(result), [*blocks, *appendix(), *summary])
     return Document(
-        result.kind, _verdict(result), [*blocks, *summary], lambda: [] if view.top else list(appendix())
+        result.kind, _verdict(result), [*blocks, *summary], lambda: list(appendix()), brief=bool(view.top)
     )
 
 

@@ -50,6 +50,7 @@ class Document(Struct, frozen=True):
     verdict: Span  # one line that can stand alone
     blocks: Sequence[Block]
     appendix: Callable[[], Sequence[Block]] = tuple  # what only the full report adds; built on demand
+    brief: bool = False  # the user asked for a short report, so a comment leaves the appendix out
 
 
 class Check(Struct, frozen=True):

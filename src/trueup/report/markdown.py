@@ -53,7 +53,7 @@ def comment(result: Result) -> str:
     room = LIMIT - _size("\n\n".join([verdict, "", _FOLD, _CUT, ending]))
     body, whole = _fitted(document.blocks, room)
     appendix = ""
-    if whole:
+    if whole and not document.brief:
         appendix, whole = _fitted(document.appendix(), room - _size(body))
     parts = [verdict, body, appendix and _FOLD.format(appendix), "" if whole else _CUT, ending]
     return "\n\n".join(filter(None, parts))

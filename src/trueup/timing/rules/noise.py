@@ -158,11 +158,13 @@ def _rival(slow: Ladder, fast: Ladder) -> Floats:
     # A run far slower than either side was disturbed, and says nothing about the level between them.
     disturbed = (fast.most - fast.level > 2 * change) & (slow.counts > 2) & (fast.counts <= 4)
     rival = np.where(disturbed, np.minimum(fast.most, fast.level + 2 * (slow.most - slow.least)), fast.most)
-    # But a run at just the slow side's level shows that the same code can get there.
+    # But a run near the slow side's level shows that the same code can get there.
     for rank in range(1, 4):
         run = fast.at(rank)
-        reached = (change > 0.25) & (np.abs(run - slow.least) < 0.1 * change) & (slow.counts <= 4)
-        rival = np.where(reached, np.maximum(rival, run), rival)
+        reached = (
+            (change > 0.25) & (np.abs(run - slow.least - 0.1 * change) < 0.3 * change) & (slow.counts <= 4)
+        )
+        rival = np.where(reached, np.maximum(rival, slow.least), rival)
     return rival
 
 
