@@ -77,6 +77,11 @@ def test_masks_neither_hide_nor_dilute_a_fault(fill, share):
     assert not judged(reference, wrong).passed
 
 
+def test_a_short_vector_may_hold_a_value_that_cancelled():
+    reference = np.array([1.2, -0.9, 0.02, 0.7, -1.5], np.float32)
+    assert judged(reference, reference + np.float32([0, 0, 2e-6, 0, 0])).passed
+
+
 def test_a_small_row_is_held_to_its_own_scale():
     reference = normal(64, 256).astype(np.float32)
     reference[9] *= 1e-6
@@ -206,6 +211,14 @@ class TestWithAPreciseRun:
         sides = noisy(self.exact, 0), noisy(self.exact, 1e-4)
         assert trueup.diff(*sides, precise=self.exact, nudged=self.nudged(100)).exit_status == 2
         assert trueup.diff(*sides, precise=self.exact, nudged=self.nudged(1)).exit_status == 1
+
+    def test_an_answer_that_is_all_rounding_noise_is_undecided(self):
+        exact = self.exact * 1e-15
+        reference, noise, wrong = (
+            noisy(exact, size, seed=seed) for seed, size in enumerate((1e8, 2e8, 1e11), 1)
+        )
+        assert trueup.diff(reference, noise, precise=exact, nudged=[exact]).exit_status == 2
+        assert trueup.diff(reference, wrong, precise=exact, nudged=[exact]).exit_status == 1
 
     def test_one_bad_element_is_never_excused(self):
         reference, candidate = noisy(self.exact, 0), noisy(self.exact, 1e-7)

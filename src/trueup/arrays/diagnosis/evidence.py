@@ -13,6 +13,7 @@ from trueup.arrays.standards.base import Sides, Verdict
 
 _VISITS = 4  # tiles that are scanned again, besides the first and the last bad one
 _BAD_SAMPLE = 2048
+_MAP_SAMPLE = 12288
 _VALUE_SAMPLE = 256
 _ANYWHERE = 1024
 _BORROWED = 16
@@ -96,7 +97,7 @@ def _bad_positions(found: Sweep[Any]) -> tuple[Positions, Spots]:
     weights, patterns = [], []
     for at in visited:
         tile = Tile(*(int(field[at]) for field in tiles))
-        offsets = _bad_offsets(found, tile, int(counts[at]), _BAD_SAMPLE // len(visited))
+        offsets = _bad_offsets(found, tile, int(counts[at]), _MAP_SAMPLE // len(visited))
         positions.append(found.position(tile, offsets))
         weights.append(np.full(len(offsets), counts[at] / max(len(offsets), 1)))
         patterns.append(np.resize(offsets[::-1], _BORROWED))
@@ -110,12 +111,14 @@ def _bad_positions(found: Sweep[Any]) -> tuple[Positions, Spots]:
     borrowed = found.position(unvisited, np.minimum(offsets, unvisited.rows * unvisited.columns - 1)).ravel()
     weights.append(np.repeat(counts[others] / _BORROWED, _BORROWED))
     spots = Spots(np.concatenate([*positions[1:], borrowed]), np.concatenate(weights))
-    return distinct(np.concatenate(positions)), spots
+    kept = [positions[0], *(sample[: _BAD_SAMPLE // len(visited)] for sample in positions[1:])]
+    return distinct(np.concatenate(kept)), spots
 
 
 def _bad_offsets(found: Sweep[Any], tile: Tile, count: int, most: int) -> Positions:
-    """All of a tile's bad elements, or a sample with the first and the last."""
-    chosen = np.concatenate([[0, count - 1], _random(count, most)]) if count > most else np.arange(count)
+    """All of a tile's bad elements or a sample: the first, the last, and then others in random order."""
+    inner = _random(count, most) if count > most else 1 + np.argsort(_FRACTIONS[: count - 2])
+    chosen = np.concatenate([[0, count - 1], inner])
     return chosen if count == tile.rows * tile.columns else np.flatnonzero(found.scores(tile) > 1)[chosen]
 
 
@@ -127,7 +130,7 @@ def distinct(values: NDArray[Any]) -> NDArray[Any]:
     return ordered[first]
 
 
-_FRACTIONS = np.random.default_rng(0).random(_BAD_SAMPLE)
+_FRACTIONS = np.random.default_rng(0).random(_MAP_SAMPLE)
 
 
 def _random(below: int, count: int) -> Positions:

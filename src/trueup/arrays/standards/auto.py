@@ -77,6 +77,7 @@ class Auto(Standard, frozen=True):
         if doubt := precise.unexplained(own, dtype, unit):
             verdict = _against_reference(sides, dtype, unit, limits)
             verdict.precise_discarded = True
+            conditioning.reconsider_noise(verdict, sides, own, dtype, unit)
             verdict.notes += (f"the precise run was not used: {doubt}",)
             return verdict
         basis = precise.basis(run, sides.reference, sides.candidate, own)

@@ -5,6 +5,7 @@ far more than a well-conditioned one would, and taking each element's own moveme
 pass, then rounding alone could have caused the failure.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trueup.arrays.array import DerivedArray
-from trueup.arrays.dtypes import DTYPES
+from trueup.arrays.dtypes import DTYPES, DType
 from trueup.arrays.standards.base import CLASH, Sides, Verdict
-from trueup.arrays.standards.profile import profile
+from trueup.arrays.standards.profile import Profile, profile
 
 NUDGE = 2.0**-16
 
@@ -22,12 +23,15 @@ _ILL = 3.0  # RMS movement in units; a well-conditioned task moves by about 1
 _ILL_SOMEWHERE = 24.0
 _MOST_MOVEMENTS = 3.0
 _SPREAD = 10.0  # an element may use this many times the share of its movement that a typical one does
+_ALL_NOISE = 8.0
+_NOISIER = 8.0
+_FEW = 8  # with fewer elements, the reference's noise may be small by luck
 _SAMPLE = 4096
 
 
 def reconsider(verdict: Verdict, sides: Sides, judge: Callable[[Sides], Verdict]) -> None:
     precise, candidate = sides.precise, sides.candidate
-    if precise is None or verdict.reason == CLASH:
+    if precise is None or verdict.reason in (CLASH, "ill_conditioned"):
         return
     single = DTYPES["float32"]
     moved = [profile(precise, nudged, single, NUDGE, _ILL_SOMEWHERE).figures for nudged in sides.nudged]
@@ -55,6 +59,24 @@ def reconsider(verdict: Verdict, sides: Sides, judge: Callable[[Sides], Verdict]
         verdict.message = (
             f"the task is ill-conditioned: moving its inputs by {NUDGE:.1g} moves the outputs as far as "
             f"the candidate is off ({verdict.message})"
+        )
+
+
+def reconsider_noise(verdict: Verdict, sides: Sides, own: Profile, dtype: DType, unit: float) -> None:
+    """Where the exact answer is about zero the reference is all noise, and so may a candidate be."""
+    if verdict.reason in (None, CLASH) or not (sides.nudged and sides.precise):
+        return
+    size = sides.candidate.size
+    positions = np.arange(min(size, _SAMPLE)) * size // min(size, _SAMPLE)
+    exact, reference = (np.abs(side.take(positions)) for side in (sides.precise, sides.reference))
+    if not reference.mean() > _ALL_NOISE * exact.mean():
+        return
+    noise = own.sweep.totals.largest_difference
+    error = profile(sides.precise, sides.candidate, dtype, unit, math.inf).sweep.totals.largest_difference
+    if error <= (_NOISIER if size > _FEW else _NOISIER * _FEW / size) * noise:
+        verdict.reason = "ill_conditioned"
+        verdict.message = (
+            "the task is ill-conditioned: its exact answer is far below the reference's own rounding"
         )
 
 
