@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from trueup import settings
 from trueup.cli import output
+from trueup.cli.values import share
 from trueup.errors import InputError
 from trueup.scores.records import ScoreResult
 from trueup.scoring import CURVES, GATES, score
@@ -74,7 +75,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="OUTCOMES",
         help=f"exit with 1 on any of: {', '.join(GATES)}",
     )
-    add("--margin", type=_share, help="the smallest difference that matters, as 0.02 or 2%% (the default)")
+    add("--margin", type=share, help="the smallest difference that matters, as 0.02 or 2%% (the default)")
 
     add = parser.add_argument_group("lists and plots").add_argument
     add("--failing", type=int, metavar="T", help="list every case that fails at level T, from -10 to 5")
@@ -126,7 +127,3 @@ def _list_of(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
         return [kind(word) for word in text.replace(",", " ").split()]
 
     return comma_separated
-
-
-def _share(text: str) -> float:
-    return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
