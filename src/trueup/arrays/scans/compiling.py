@@ -56,3 +56,8 @@ def by_type(choose: Callable[..., Any]) -> Callable[..., Any]:
 def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
     """A function for kernels that is written in LLVM instructions."""
     return cast(Callable[..., Any], extending.intrinsic(define))
+
+
+def section(function: Function) -> Function:
+    """A part with one caller, merged into it. LLVM optimises all that a part calls again at every level."""
+    return cast(Function, numba.njit(inline="always", **_PART_OPTIONS)(function))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from trueup.arrays.scans.compiling import by_type, kernel, part
+from trueup.arrays.scans.compiling import by_type, kernel, part, section
 from trueup.arrays.scans.measures import SAFE_IN_FLOAT32, Tolerance
 from trueup.arrays.scans.primitives import (
     bits_of,
@@ -90,7 +90,7 @@ def scan(
         write_row(rows[at], found[0], (*found[1], *found[2], peak, np.float64(start + offset)))
 
 
-@part
+@section
 def _scan_tile(
     reference: Any,
     candidate: Any,

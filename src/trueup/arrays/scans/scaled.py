@@ -7,7 +7,7 @@ import numpy as np
 
 from trueup.arrays.array import Array, Tile
 from trueup.arrays.scans import sizes
-from trueup.arrays.scans.compiling import kernel, part
+from trueup.arrays.scans.compiling import kernel, part, section
 from trueup.arrays.scans.operands import Workspace, working_types
 from trueup.arrays.scans.primitives import bits_of, dot, larger, like, load, magnitude, plus, smaller, times
 from trueup.arrays.scans.strips import STRIP, WORST_FINITE, clean, highest, mark_clashes, write_row
@@ -107,7 +107,7 @@ def _scan(
         write_row(rows[at], counts, figures)
 
 
-@part
+@section
 def _scan_tile(
     reference: Any, candidate: Any, layout: Any, count: int, settings: Any, buffers: Any, every_score: bool
 ) -> Any:

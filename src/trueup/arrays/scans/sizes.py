@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from trueup.arrays.scans.compiling import by_type, part
+from trueup.arrays.scans.compiling import by_type, part, section
 from trueup.arrays.scans.primitives import (
     bits_of,
     from_bits,
@@ -50,7 +50,7 @@ def survey(values: Any, pitch: int, columns: int, count: int, sample: Any) -> tu
     return _ceiling(sample[:taken]), fractional
 
 
-@part
+@section
 def _stride(longest: int, columns: int) -> int:
     """A stride that visits every column."""
     stride = longest
@@ -59,7 +59,7 @@ def _stride(longest: int, columns: int) -> int:
     return stride
 
 
-@part
+@section
 def _ceiling(sample: Any) -> Any:
     """Peel the largest values off, one at a time, and look for a gap under them."""
     ceiling = like(sample[0], math.inf)
@@ -129,7 +129,7 @@ def fill_floors(row_sizes: Any, by_column: Any, left: int, width: int, least: fl
             target[at] = smaller(larger(typical, least), most)
 
 
-@part
+@section
 def _sum_roots(
     values: Any, pitch: int, columns: int, count: int, ceiling: Any, by_row: Any, by_column: Any
 ) -> tuple[Any, int]:
