@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from trueup.gate.compare import compare as compare
     from trueup.arrays.standards import register_standard as register_standard
     from trueup.runner.api import run as run
+    from trueup.runner.backends.interface import PassMiss as PassMiss
     from trueup.scoring import score as score
 
 __version__ = "0.1.0"
@@ -23,6 +24,7 @@ _HOMES = {
     "compare": "trueup.gate.compare",
     "diff": "trueup.arrays.judge",
     "register_standard": "trueup.arrays.standards",
+    "PassMiss": "trueup.runner.backends.interface",
     "run": "trueup.runner.api",
     "load": "trueup.arrays.files",
     "score": "trueup.scoring",

@@ -7,7 +7,7 @@ from typing import Any
 from trueup.errors import InputError, unknown
 from trueup.formats.source import Source, labels, number
 from trueup.result import FORMAT_VERSION
-from trueup.timing.measurement import Measurement, Results, Run, Summary, sampled
+from trueup.timing.measurement import Measurement, Results, Run, Summary, sampled, series_of
 from trueup.timing.outcome import Outcome
 from trueup.timing.units import Metric
 
@@ -16,6 +16,12 @@ NAME = "trueup"
 Entry = dict[str, Any]
 
 _SIDES = {"new": "candidate", "candidate": "candidate", "base": "reference", "reference": "reference"}
+_COMPILATION = {
+    "time": Metric("compilation_time", "s"),
+    "artifact_size": Metric("artifact_size", "B", exact=True),
+    "dispatch_size": Metric("dispatch_size", "B", exact=True),
+    "dispatch_count": Metric("dispatch_count", "count", exact=True),
+}
 
 
 def recognises(source: Source) -> bool:
@@ -53,6 +59,11 @@ def _cases(cases: list[Entry], side: str) -> Iterator[Measurement]:
         yield Measurement(
             name, runs, parameters=parameters, state=state, message=message, id=series, family=family
         )
+        compilation = (side == "candidate" and case.get("compilation")) or {}
+        for field, metric in _COMPILATION.items():
+            if (value := compilation.get(field)) is not None:
+                identity = series_of(series, {}, metric)
+                yield Measurement(name, [sampled(value)], metric, parameters, id=identity, family=family)
 
 
 def _row(row: Entry, side: str) -> Measurement:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from trueup.report import compilation
 from trueup.report.diff import failure_blocks, output_table
 from trueup.report.document import Block, Cell, Check, Code, Document, Heading, Span, Table, Tone, line
 from trueup.report.numbers import counted, duration, significant
@@ -35,6 +36,7 @@ def document(result: RunResult) -> Document:
     blocks: list[Block] = [_overview(cases)] if cases else []
     if len(cases) == 1 and cases[0].status is Status.CORRECT:
         blocks += _evidence(cases[0], result)
+    blocks += compilation.blocks(cases)
     blocks += _notes(result)
     for case in cases:
         if case.status is not Status.CORRECT:

@@ -19,6 +19,7 @@ class Stage(IntEnum):
     CALL = 4
     TIMING = 5
     CHECK = 6
+    COMPILING = 7
 
 
 _SENTENCES = {
@@ -29,6 +30,7 @@ _SENTENCES = {
     Stage.CALL: "the {side} {verb} after its first call had worked",
     Stage.TIMING: "the {side} {verb} while being timed",
     Stage.CHECK: "check() {verb}",
+    Stage.COMPILING: "the backend {verb}",
 }
 
 
@@ -64,6 +66,7 @@ class Failure(Struct, frozen=True, kw_only=True):
     timed_out: bool = False
     compiling: bool = False  # a just-in-time compiler refused the code
     unreadable: bool = False  # the call returned something that holds no arrays
+    missed: bool = False  # the backend changed nothing
 
     @property
     def message(self) -> str:

@@ -12,12 +12,15 @@ from trueup.arrays.records import Output
 from trueup.errors import InputError
 from trueup.runner import saving
 from trueup.runner.activity import WorkerError
+from trueup.runner.backends.interface import Compilation
+from trueup.runner.building import Builds
 from trueup.runner.cases import Case
 from trueup.runner.judging import Judge
 from trueup.runner.options import RunOptions
 from trueup.runner.precise import PreciseRuns, Values
 from trueup.runner.records import Status
 from trueup.runner.verdict import Verdict, of_failure
+from trueup.runner.worker.gradients import OF_WEIGHTS
 from trueup.runner.worker.session import Called, Drawn, Loaded, Session
 from trueup.runner.workers import Variables, Worker, Workers, loaded
 from trueup.timing.paired_sampling import CANDIDATE, REFERENCE
@@ -36,6 +39,8 @@ class Check:
     ) -> None:
         self.draws = 0
         self.first_draw: Drawn
+        self.task = case.task  # with a backend, it comes to name what was compiled for the first draw
+        self.compilation: Compilation | None = None
         self.first_calls: dict[int, Called] = {}
         self.variables: dict[int, Variables] = {}
         self.writers: set[int] = set()  # the sides that change their inputs
@@ -45,6 +50,8 @@ class Check:
         self._judge = Judge(standard)
         self._stack = ExitStack()
         self._precise = PreciseRuns(case, workers, self._stack, options.precise)
+        self._builds = Builds(case, workers)
+        self._tasks = [case.task, case.task]
         self._sides: dict[int, Worker] = {}
         self._drawn: Drawn
         self._evidence: dict[str, Any] = {}
@@ -68,7 +75,8 @@ class Check:
         if save_in and kept:
             with suppress(WorkerError), self._fresh_reference() as (worker, _):
                 self.saved = saving.save_failure(save_in, self._case, kept, worker)
-        self.notes += self._precise.notes
+        self.compilation = self._builds.compilation
+        self.notes += self._builds.notes + self._precise.notes
         assert worst
         return worst
 
@@ -79,6 +87,7 @@ class Check:
             self.first_draw = drawn
         self._evidence["inputs"] = drawn.inputs
         reference = self._call(REFERENCE, number, None)
+        self._build(number)
         candidate = self._call(CANDIDATE, number, reference.written)
         if reference.outputs and candidate.outputs:
             return self._by_standard(
@@ -86,9 +95,17 @@ class Check:
             )
         return self._by_own_check(drawn, reference, candidate)
 
+    def _build(self, number: int) -> None:
+        task = self._builds.task_for(self._drawn, number)
+        if not number:
+            self.task = task
+        if task is not self._tasks[CANDIDATE]:
+            self._tasks[CANDIDATE] = task
+            self._sides.pop(CANDIDATE, None)
+
     def _worker(self, side: int) -> Worker:
         if side not in self._sides:
-            starting = loaded(self._workers, self._case.task, side, self._case.variables)
+            starting = loaded(self._workers, self._tasks[side], side, self._case.variables)
             self._sides[side], found = self._stack.enter_context(starting)
             self.variables[side] = found.variables
         return self._sides[side]
@@ -108,6 +125,8 @@ class Check:
     def _by_standard(self, number: int, called: Called, reference: Values, candidate: Values) -> Verdict:
         if all(leaf is None for leaf in reference.values()):
             return Verdict(Status.UNDECIDED, "the reference returned nothing and changed no argument")
+        if self._case.task.backward:
+            reference, candidate = self._with_common_weights(reference, candidate)
         run_precise = partial(self._precise.run, self._drawn.inputs, number, called)
         precise = self._evidence["precise"] = run_precise()
         verdict = self._judge.verdict(reference, candidate, precise, run_precise)
@@ -118,6 +137,23 @@ class Check:
         ):
             return structs.replace(verdict, status=Status.UNDECIDED, message=_UNSTEADY)
         return verdict
+
+    def _with_common_weights(self, reference: Values, candidate: Values) -> tuple[Values, Values]:
+        """A candidate may hold its weights in another form, and then their gradients have no counterpart."""
+        apart = {
+            name
+            for name in reference.keys() | candidate.keys()
+            if name.startswith(OF_WEIGHTS)
+            and getattr(reference.get(name), "shape", None) != getattr(candidate.get(name), "shape", None)
+        }
+        if self.draws == 1 and (
+            lost := [name.removeprefix(OF_WEIGHTS) for name in reference if name in apart]
+        ):
+            names = ", ".join(lost[:5]) + ", ..." * (len(lost) > 5)
+            self.notes.append(
+                f"gradients not judged, as the candidate has no weight of that name and shape: {names}"
+            )
+        return _without(reference, apart), _without(candidate, apart)
 
     def _disagrees_with_itself(self, number: int, reference: Values, outputs: Sequence[Output]) -> bool:
         """Whether every output that the candidate got wrong is one that the reference cannot repeat."""
@@ -148,6 +184,10 @@ class Check:
             name="output", standard="check", reason=objection and "check", message=objection or ""
         )
         return Verdict(Status.ACCURACY if objection else Status.CORRECT, objection or "", (output,), trace)
+
+
+def _without(values: Values, names: set[str]) -> Values:
+    return {name: value for name, value in values.items() if name not in names}
 
 
 def _works(worker: Worker, drawn: Drawn, reference: Called) -> bool:

@@ -24,6 +24,8 @@ _PRELOADED = (
     "torch",
     "torch._dynamo",
     "torch._inductor.compile_fx",
+    "trueup.runner.backends.inductor",
+    "onnxscript",
     "jax",
     "_pytest.assertion.rewrite",  # a test module's functions refer to it
     "pytest",
@@ -53,6 +55,8 @@ def preload(names: Iterable[str]) -> None:
                 module = import_module(name)
                 if name == "numba":
                     module.njit(lambda: 0)()  # its first compilation loads half of it
+                elif name.startswith("trueup."):
+                    module.warm_up()
 
 
 def startup_variables() -> dict[str, str]:

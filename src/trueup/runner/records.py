@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from trueup.arrays.records import Output
 from trueup.result import ExitStatus, Result
+from trueup.runner.backends.interface import Compilation
 from trueup.timing.outcome import Outcome
 from trueup.timing.paired import CONFIDENCE
 
@@ -56,6 +57,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     speedup: float | None = None  # reference time / candidate time
     interval: tuple[float, float] | None = None
     outcome: Outcome | None = None
+    compilation: Compilation | None = None  # where a backend made the candidate
     timed_apart: bool = False
     notes: tuple[str, ...] = ()
     replay: str = ""

@@ -33,7 +33,9 @@ def ship(sides: tuple[Code, Code]) -> FrozenSource:
     """
     users = {module for module in sys.modules.copy().values() if _is_users(module)}
     unimportable = {module for module in users if not _importable(module)}
-    homes = {_home(value) for side in sides for value in (side.function, side.inputs, side.check)}
+    homes = {
+        _home(value) for side in sides for value in (side.function, side.inputs, side.check, side.backend)
+    }
     with suppress(Exception):
         return _frozen(sides, unimportable | users.intersection(homes))
     try:

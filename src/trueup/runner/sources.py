@@ -27,6 +27,7 @@ class Code(Struct, frozen=True):
     inputs: Any
     check: Callable[..., Any] | None = None
     parameters: Any = None
+    backend: Callable[..., Any] | None = None  # the user's own, where it was given as a callable
 
 
 class Source(Protocol):
@@ -38,6 +39,9 @@ class Target(Struct, frozen=True):
 
     path: Path
     name: str = "candidate"
+
+    def load(self, seed: int) -> Callable[..., Any]:
+        return _function(_execute(self.path, seed), self.name)
 
 
 class FileSource(Struct, frozen=True):

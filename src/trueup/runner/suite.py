@@ -104,7 +104,7 @@ class Suite:
         if verdict.status is not Status.CORRECT:
             return _checked(case, verdict, check)
 
-        timing = Timing(case.task, check.first_draw.inputs, bool(check.writers), check.first_draw.sets_up)
+        timing = Timing(check.task, check.first_draw.inputs, bool(check.writers), check.first_draw.sets_up)
         race = Race(
             timing, check.variables, self._workers, lambda at: self.report(f"timing {case.name}, {at}")
         )
@@ -136,6 +136,7 @@ def _checked(case: Case, verdict: Verdict, check: Check) -> CaseResult:
     return structs.replace(
         _result(case, verdict),
         draws=check.draws,
+        compilation=check.compilation,
         reference_timing=timings.get(REFERENCE),
         candidate_timing=timings.get(CANDIDATE),
         notes=(*check.notes, *(_differences(check) if verdict.status is Status.CORRECT else ())),

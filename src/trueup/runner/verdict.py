@@ -41,7 +41,9 @@ def of_failure(failure: Failure) -> Verdict:
         status = Status.EAGER_FAIL
     elif failure.timed_out:
         status = Status.TIMEOUT
-    elif failure.stage is Stage.LOADING or failure.compiling:
+    elif failure.missed:
+        status = Status.PASS_MISS
+    elif failure.stage in (Stage.LOADING, Stage.COMPILING) or failure.compiling:
         status = Status.COMPILE_FAIL
     else:
         status = Status.TYPE_MISMATCH if failure.unreadable else Status.RUNTIME_FAIL

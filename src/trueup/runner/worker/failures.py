@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import trueup
 from trueup.errors import InputError
 from trueup.runner.activity import Failure, Moment
+from trueup.runner.backends.interface import PassMiss, UnsupportedError
 
 _PLUMBING = (os.path.join(os.path.dirname(trueup.__file__), ""), "<frozen importlib")
 _COMPILERS = ("numba.core.errors", "torch._dynamo", "torch._inductor", "triton.compiler")
@@ -19,9 +20,14 @@ class UnreadableOutputError(InputError):
 
 
 def describe(error: BaseException, moment: Moment) -> Failure:
+    if isinstance(error, PassMiss):
+        detail = printable(_text(error)[:_LONGEST_SUMMARY])
+        return Failure(
+            side=moment.side, stage=moment.stage, verb="changed nothing", detail=detail, missed=True
+        )
     report = traceback.TracebackException.from_exception(error)
     theirs = [frame for frame in report.stack if not frame.filename.startswith(_PLUMBING)]
-    ours = isinstance(error, InputError) and not theirs
+    ours = isinstance(error, UnsupportedError) or (isinstance(error, InputError) and not theirs)
     if theirs or moment.stage:  # a fault in trueup's own work keeps its frames
         report.stack[:] = theirs
     if ours:

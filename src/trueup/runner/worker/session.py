@@ -5,29 +5,34 @@ import random
 import resource
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from trueup import environment
 from trueup.arrays.nested import leaves
 from trueup.errors import InputError
 from trueup.runner import frozen, libraries
 from trueup.runner.activity import SIDE_NAMES, Activity, Stage
+from trueup.runner.backends import Choice, flat
+from trueup.runner.backends.interface import Backend, Compiled, Function, Job
 from trueup.runner.exports import Exports, export
 from trueup.runner.shared import Parcel
-from trueup.runner.sources import Code, Source, described, parameter_sets
+from trueup.runner.sources import Code, Source, Target, described, parameter_sets
 from trueup.runner.worker import arguments, failures, verdicts, writes
 from trueup.runner.worker.clocks import Clock, clock_in_use
+from trueup.runner.worker.gradients import WithGradients
 from trueup.runner.worker.knobs import thread_counts
 from trueup.runner.worker.scope import Scope, Scopes
 from trueup.runner.worker.seeds import seed_globals
 from trueup.runner.worker.supply import Supply
 from trueup.runner.worker.widening import Widener
-from trueup.timing.paired_sampling import REFERENCE, Plan, Run, sample_process
+from trueup.timing.paired_sampling import CANDIDATE, REFERENCE, Plan, Run, sample_process
 from trueup.timing.warmup import Sampler
 
 
@@ -37,6 +42,9 @@ class Task(Struct, frozen=True):
     source: Source
     position: int = 0
     seed: int = 0
+    backend: Choice | None = None  # makes the candidate from the source's reference
+    backward: bool = False
+    build: Path | None = None  # the backend's folder
 
 
 class Loaded(Struct, frozen=True):
@@ -47,6 +55,7 @@ class Loaded(Struct, frozen=True):
 class Drawn(Struct, frozen=True):
     inputs: Parcel
     sets_up: bool  # inputs() also changed its module or the settings, so each side must run it
+    signature: str = ""  # the same for draws that one compiled candidate can take
 
 
 class Called(Struct, frozen=True, kw_only=True):
@@ -74,6 +83,10 @@ class Side:
     def __init__(self, scope: Scope, code: Code, task: Task) -> None:
         self.scope, self.code, self.task = scope, code, task
         self.calls = 0
+        self.function: Function | None = None  # what is called, once it has been made from the code
+
+    def finish(self, function: Function) -> Function:
+        return WithGradients(function) if self.task.backward else function
 
 
 class Session:
@@ -91,7 +104,13 @@ class Session:
         scope = self.scopes.new()
         self.scopes.enter(scope)
         self.activity.begin(side, Stage.LOADING)
-        code = task.source.load(side, self.scopes, task.seed)
+        code = task.source.load(REFERENCE if task.backend else side, self.scopes, task.seed)
+        if side == CANDIDATE and task.backend and task.backend.path:
+            code = structs.replace(
+                code, backend=Target(task.backend.path, task.backend.option).load(task.seed)
+            )
+        if task.backward and code.check:
+            raise InputError("a case with its own check() cannot have its gradients judged")
         self._sides[side] = Side(scope, code, task)
         parameters = [described(one) for one in parameter_sets(code.parameters)]
         return Loaded(parameters, libraries.startup_variables())
@@ -100,16 +119,28 @@ class Session:
         before = self._state()
         inputs = self._draw(REFERENCE, number)
         sets_up = self._state() != before
-        return Drawn(frozen.freeze(inputs, self._kept), sets_up)
+        backend, signature = self._sides[REFERENCE].task.backend, ""
+        if backend and backend.entry.specialises:  # what inputs() sets up is compiled in too
+            signature = f"draw {number}" if sets_up else flat.signature(inputs, self._kept)
+        return Drawn(frozen.freeze(inputs, self._kept), sets_up, signature)
+
+    def compile(self, inputs: Parcel, number: int) -> Compiled:
+        self._draw(CANDIDATE, number)
+        backend, job = self._job(inputs)
+        start = perf_counter()
+        compiled = backend.compile(job)
+        seconds = compiled.compilation.time or perf_counter() - start
+        return structs.replace(compiled, compilation=structs.replace(compiled.compilation, time=seconds))
 
     def call(self, side: int, inputs: Parcel, number: int, written: Sequence[str] | None = None) -> Called:
         """The reference says which arguments are `written`; the other side is told."""
         if side != REFERENCE:
             self._draw(side, number)  # for whatever else it sets up
+        function = self._function(side, inputs)
         self._enter(side, Stage.BETWEEN)
         watched = writes.Watched(inputs, self._kept)
         given = watched.value
-        result, seconds = self._call(side, self._sides[side].code.function, given, number)
+        result, seconds = self._call(side, function, given, number)
         if written is None and result is None:
             written = writes.changed(frozen.thaw(inputs, self._kept), given)
         outputs, native = self._copy_out(side, writes.named(given, written) if written else result)
@@ -130,11 +161,13 @@ class Session:
         self._draw(REFERENCE, number)
         self._enter(REFERENCE, Stage.BETWEEN)
         side = self._sides[REFERENCE]
-        widen = Widener(np.random.default_rng([side.task.seed, number, nudge]) if nudge else None)
-        given, function = widen(frozen.thaw(inputs, self._kept)), widen(side.code.function)
-        if widen.narrowest >= 8:
-            return Called()
-        result, _ = self._call(REFERENCE, function, given, number)
+        jax = sys.modules.get("jax") if side.task.backend or side.task.backward else None
+        widen = Widener(np.random.default_rng([side.task.seed, number, nudge]) if nudge else None, jax)
+        with jax.enable_x64() if jax else nullcontext():
+            given, function = widen(frozen.thaw(inputs, self._kept)), widen(side.code.function)
+            if widen.narrowest >= 8:
+                return Called()
+            result, _ = self._call(REFERENCE, side.finish(function), given, number)
         return Called(outputs=export(leaves(writes.named(given, written) if written else result)))
 
     def check(self, inputs: Parcel, reference: Parcel, candidate: Parcel) -> str | None:
@@ -166,7 +199,8 @@ class Session:
 
     def sample(self, side: int, batch: int, lead_in: int = 0) -> float:
         self._enter(side, Stage.BETWEEN)
-        function = self._sides[side].code.function
+        function = self._sides[side].function
+        assert function
         for count in (*[1] * lead_in, batch):
             calls = self._supply.calls(side, count)
             self.activity.begin(side, Stage.TIMING)
@@ -189,13 +223,38 @@ class Session:
         self.load(timing.task, side)
         if timing.sets_up:
             self._draw(side, 0)
+        function = self._function(side, timing.inputs)
         [(positional, keywords)] = self._supply.calls(side, 1)
         self.activity.begin(side, Stage.FIRST_CALL)
-        self._sides[side].code.function(*positional, **keywords)
+        function(*positional, **keywords)
         self._clock = clock_in_use()
         if self._kept is None:
             gc.freeze()  # or a collection in either side's sample would walk all that was loaded
         return partial(self.sample, side)
+
+    def _function(self, side: int, inputs: Parcel) -> Function:
+        own = self._sides[side]
+        if own.function is None:
+            if side == CANDIDATE and own.task.backend:
+                backend, job = self._job(inputs)
+                own.function = backend.load(job)
+            else:
+                own.function = own.finish(own.code.function)
+        return own.function
+
+    def _job(self, inputs: Parcel) -> tuple[Backend, Job]:
+        self._enter(CANDIDATE, Stage.COMPILING)
+        side = self._sides[CANDIDATE]
+        assert side.task.backend
+        assert side.task.build
+        return side.task.backend.backend(), Job(
+            reference=side.code.function,
+            inputs=frozen.thaw(inputs, self._kept),
+            folder=side.task.build,
+            option=side.task.backend.option,
+            own=side.code.backend,
+            finish=side.finish,
+        )
 
     def _pad_heap(self, layout: random.Random) -> None:
         """Forks share their template's addresses, so move what is allocated next."""

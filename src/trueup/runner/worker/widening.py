@@ -20,12 +20,13 @@ class Widener:
     """Copies a value, with every float array that it holds or refers to widened.
 
     Weights are found in modules, in the user's objects, and in the closures, defaults and globals of
-    functions. With `nudges`, each element is also scaled by 1 +/- NUDGE at random.
+    functions. With `nudges`, each element is also scaled by 1 +/- NUDGE at random. JAX's arrays are widened
+    only if `jax` is given, with its 64-bit types enabled.
     """
 
-    def __init__(self, nudges: np.random.Generator | None = None) -> None:
+    def __init__(self, nudges: np.random.Generator | None = None, jax: Any = None) -> None:
         self.narrowest = 8  # the bytes in the smallest float met
-        self._nudges = nudges
+        self._nudges, self._jax = nudges, jax
         self._torch: Any = sys.modules.get("torch")
         self._twins: dict[int, tuple[Any, Any]] = {}
         self._globals: dict[int, dict[str, Any]] = {}
@@ -41,6 +42,8 @@ class Widener:
             return self._array(value)
         if self._torch and isinstance(value, self._torch.Tensor):
             return self._tensor(value)
+        if self._jax and isinstance(value, self._jax.Array) and _is_float(value.dtype):
+            return self._jax.numpy.asarray(self._array(np.asarray(value)))
         if type(value) in (list, tuple):
             return type(value)(map(self, value))
         if isinstance(value, tuple) and hasattr(value, "_make"):
@@ -57,7 +60,7 @@ class Widener:
 
     def _array(self, array: Any) -> Any:
         dtype = array.dtype
-        if dtype.kind not in "fc" and "float" not in dtype.name:  # ml_dtypes' types have kinds of their own
+        if not _is_float(dtype):
             return array
         self.narrowest = min(self.narrowest, dtype.itemsize // (2 if dtype.kind == "c" else 1))
         wide = array.astype(np.complex128 if dtype.kind == "c" else np.float64)
@@ -96,7 +99,7 @@ class Widener:
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # an empty cell
                 cell.cell_contents = self(original.cell_contents)
-        for name in _names_used(function.__code__) if own else ():
+        for name in names_used(function.__code__) if own else ():
             if name in function.__globals__:
                 names[name] = self(function.__globals__[name])
         return twin
@@ -120,8 +123,12 @@ class Widener:
         self._twins[id(value)] = value, twin
 
 
-def _names_used(code: CodeType) -> Iterator[str]:
+def _is_float(dtype: Any) -> bool:
+    return "float" in dtype.name or "complex" in dtype.name  # ml_dtypes' types have kinds of their own
+
+
+def names_used(code: CodeType) -> Iterator[str]:
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_used(constant)
+            yield from names_used(constant)

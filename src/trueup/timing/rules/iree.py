@@ -34,7 +34,11 @@ _LATENCY = [
         r".*x86_64": "10%",
     }.items()
 ]
-_BY_METRIC = {"compilation_time": Amount(100), "stream_dispatch_count": Amount(0)}
+_BY_METRIC = {
+    "compilation_time": Amount(100),
+    "stream_dispatch_count": Amount(0),
+    "dispatch_count": Amount(0),
+}
 _OTHERWISE = Amount(5)
 _ROUNDING = 1e-12  # IREE works in whole nanoseconds, where a change of just the threshold is exact
 _PHONE = " @ pixel"
