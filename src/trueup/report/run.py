@@ -29,6 +29,7 @@ _VERDICTS: dict[ExitStatus, tuple[str, Tone]] = {
     ExitStatus.NO_VERDICT: ("NO VERDICT", "doubt"),
 }
 _OUTPUTS_IN_DETAIL = 3
+_FAILURES_IN_DETAIL = 10  # the rest get their message and replay command, and their details in the appendix
 
 
 def document(result: RunResult) -> Document:
@@ -38,13 +39,14 @@ def document(result: RunResult) -> Document:
         blocks += _evidence(cases[0], result)
     blocks += compilation.blocks(cases)
     blocks += _notes(result)
-    for case in cases:
-        if case.status is not Status.CORRECT:
-            blocks += [Heading(f"{_title(case)}: {case.status}", _tone(case.status)), *_failure(case)]
+    for position, case in enumerate(_failures(result)):
+        brief = [line(case.message), Code(case.replay)]
+        blocks += [_heading(case), *(_failure(case) if position < _FAILURES_IN_DETAIL else brief)]
     if slow := [case for case in cases if case.status is Status.CORRECT and result.fails(case)]:
         blocks += [Heading("To time again"), Code("\n".join(case.replay for case in slow))]
     word, tone = _VERDICTS[result.exit_status]
     summary = _sentence(cases[0], result) if len(cases) == 1 else _counts(cases)
+    summary += f" (shard {result.shard[0]} of {result.shard[1]})" if result.shard else ""
     return Document("run", Span(f"{word}: {summary}", tone), blocks, lambda: list(_appendix(result)))
 
 
@@ -60,12 +62,21 @@ def checks(result: RunResult) -> Iterator[Check]:
         )
 
 
+def _failures(result: RunResult) -> list[CaseResult]:
+    """The table says all that there is to say of a missing candidate."""
+    return [case for case in result.cases if case.status not in (Status.CORRECT, Status.MISSING)]
+
+
+def _heading(case: CaseResult) -> Heading:
+    return Heading(f"{_title(case)}: {case.status}", _tone(case.status))
+
+
 def _overview(cases: Sequence[CaseResult]) -> Table:
     columns = ["case", "code", "status", "reference", "candidate", "speed-up", "interval", "outcome"]
     rows: list[list[Cell]] = [
         [
             case.name,
-            case.candidate,
+            _code(case),
             Span(case.status, _tone(case.status)),
             _time(case.reference_timing),
             _time(case.candidate_timing),
@@ -98,6 +109,8 @@ def _evidence(case: CaseResult, result: RunResult) -> Iterator[Block]:
     used = f", using {math.ceil(100 * max(margins))}% of the limit" if margins else ""
     outputs = counted(len(case.outputs), "output")
     yield line(Span("outputs     ", "quiet"), f"{outputs} on {counted(case.draws, 'draw')} {judged}{used}")
+    if case.outcome is None:
+        return
     pairs = counted(sum(map(len, reference.samples)), "pair")
     processes = counted(len(reference.samples), "process", "processes")
     yield line(Span("timing      ", "quiet"), f"{pairs} in {processes}; {result.confidence:.0%} interval")
@@ -148,6 +161,8 @@ def _diff_command(folder: Path, precise: bool) -> str:
 
 
 def _appendix(result: RunResult) -> Iterator[Block]:
+    for case in _failures(result)[_FAILURES_IN_DETAIL:]:
+        yield from (_heading(case), *_failure(case))
     for case in result.cases:
         if case.outputs:
             yield Heading(f"{_title(case)}: evidence")
@@ -157,8 +172,10 @@ def _appendix(result: RunResult) -> Iterator[Block]:
 
 
 def _sentence(case: CaseResult, result: RunResult) -> str:
-    if case.status is not Status.CORRECT or case.speedup is None:
+    if case.status is not Status.CORRECT:
         return f"{case.status}: {case.message}"
+    if case.speedup is None:
+        return "correct; not timed"
     if case.outcome is Outcome.IMPROVED:
         return f"correct, and {significant(case.speedup)}x as fast (improved)"
     if case.outcome is Outcome.REGRESSED:
@@ -181,7 +198,13 @@ def _counts(cases: Sequence[CaseResult]) -> str:
 
 
 def _title(case: CaseResult) -> str:
-    return case.name if case.candidate == "candidate" else f"{case.name} with {case.candidate}"
+    return case.name if case.candidate == "candidate" else f"{case.name} with {_code(case)}"
+
+
+def _code(case: CaseResult) -> str:
+    """A generated kernel's file says which sample it is; a folder of them does not."""
+    numbered = case.sample_id is not None and not case.candidate.endswith(".py")
+    return f"{case.candidate} (sample {case.sample_id})" if numbered else case.candidate
 
 
 def _time(timing: SideTiming | None) -> str:

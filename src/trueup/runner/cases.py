@@ -15,10 +15,12 @@ class Case(Struct, frozen=True, kw_only=True):
     name: str
     parameters: dict[str, Any]
     candidate: str
+    sample_id: int | None = None  # which of several tries at one problem
     task: Task
     variables: Variables
     replay: str
     failure: Failure | None = None  # its file could not be loaded
+    missing: bool = False  # the folder of candidates has none for it
 
 
 def names(stem: str, parameter_sets: Sequence[Mapping[str, Any]]) -> list[str]:

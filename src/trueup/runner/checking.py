@@ -10,7 +10,7 @@ from msgspec import structs
 
 from trueup.arrays.records import Output
 from trueup.errors import InputError
-from trueup.runner import saving
+from trueup.runner import ladders, saving
 from trueup.runner.activity import WorkerError
 from trueup.runner.backends.interface import Compilation
 from trueup.runner.building import Builds
@@ -44,6 +44,7 @@ class Check:
         self.first_calls: dict[int, Called] = {}
         self.variables: dict[int, Variables] = {}
         self.writers: set[int] = set()  # the sides that change their inputs
+        self.ladders: ladders.Ladders | None = None  # set it to {} to have them computed
         self.notes: list[str] = []
         self.saved: Path | None = None
         self._case, self._workers, self._options = case, workers, options
@@ -127,11 +128,15 @@ class Check:
             return Verdict(Status.UNDECIDED, "the reference returned nothing and changed no argument")
         if self._case.task.backward:
             reference, candidate = self._with_common_weights(reference, candidate)
+        if self.ladders is not None:
+            self.ladders = ladders.narrowed(self.ladders, reference, candidate)
         run_precise = partial(self._precise.run, self._drawn.inputs, number, called)
         precise = self._evidence["precise"] = run_precise()
         verdict = self._judge.verdict(reference, candidate, precise, run_precise)
         if not any(output.standard == "auto" for output in verdict.outputs):
             self._precise.dismiss()
+        if verdict.status is Status.ACCURACY and self._builds.doubt:
+            return structs.replace(verdict, status=Status.UNDECIDED, message=self._builds.doubt)
         if verdict.status is Status.ACCURACY and self._disagrees_with_itself(
             number, reference, verdict.outputs
         ):

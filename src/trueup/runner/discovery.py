@@ -1,192 +1,164 @@
 """From paths on a command line to cases."""
 
 import shlex
-import symtable
-import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple
 
 from trueup.errors import InputError, unknown
-from trueup.runner import cases, libraries
-from trueup.runner.activity import WorkerError
+from trueup.runner import cases, keywords, libraries
+from trueup.runner.activity import Failure
 from trueup.runner.cases import Case
-from trueup.runner.sources import FileSource, Target
-from trueup.runner.worker.session import Session, Task
-from trueup.runner.workers import Workers
-from trueup.timing.paired_sampling import REFERENCE
-
-_CASE_NAMES = {"inputs", "reference", "candidate"}
-_MAKES_NAMES = (b"import *", b"globals()", b"__getattr__", b"exec(", b"setattr(")
-
-
-class CaseFile(NamedTuple):
-    name: str
-    path: Path  # as it was typed
+from trueup.runner.executors.jobs import Executor, Survey
+from trueup.runner.layouts import candidates, problems, symbols
+from trueup.runner.layouts.candidates import Candidate
+from trueup.runner.layouts.problems import CASE_FILE, Problem
+from trueup.runner.sources import Target
+from trueup.runner.worker.session import Loaded, Task
 
 
-class Candidate(NamedTuple):
-    label: str
-    path: Path | None  # None for a name in each case's own file
-    name: str
+class Shard(NamedTuple):
+    number: int  # from 1
+    of: int
 
-    def target(self, case: Path) -> Target:
-        return Target(self.path or case.absolute(), self.name)
+
+class Entry(NamedTuple):
+    problem: Problem
+    candidates: list[Candidate]
+    backward: bool
+
+    def task(self, candidate: Candidate, position: int, seed: int) -> Task:
+        path = self.problem.path.absolute()
+        source = self.problem.layout.source(path, candidate.target or Target(path))
+        return Task(source, position, seed, candidate.backend, self.backward)
 
 
 class Selection(NamedTuple):
-    files: list[CaseFile]
-    candidates: list[Candidate]
-    passed_over: list[Path]  # Python files in a folder that are not cases
+    entries: list[Entry]
+    passed_over: list[Path]
+
+    @property
+    def is_suite(self) -> bool:
+        return len(self.entries) > 1 or not all(
+            entry.problem.named and entry.candidates[0].sample_id is None for entry in self.entries
+        )
 
     def libraries(self) -> list[str]:
-        paths = [file.path for file in self.files] + [one.path for one in self.candidates if one.path]
-        return [name for path in paths for name in libraries.guessed(path.read_bytes())]
+        names = {"torch" for entry in self.entries if entry.problem.layout is not CASE_FILE}
+        paths = {entry.problem.path for entry in self.entries if entry.problem.layout is CASE_FILE}
+        for candidate in (candidate for entry in self.entries for candidate in entry.candidates):
+            names.update(candidate.backend.libraries if candidate.backend else ())
+            paths.update([candidate.target.path] if candidate.target else ())
+        return sorted(
+            names.union(*(libraries.guessed(path.read_bytes()) for path in paths if path.is_file()))
+        )
 
 
-def select(paths: Sequence[Path], candidates: Sequence[str]) -> Selection:
-    """Find the files without running any, and refuse what is plainly mistyped."""
-    chosen = [_candidate(text) for text in dict.fromkeys(candidates or ["candidate"])]
-    found: dict[Path, CaseFile] = {}
-    passed_over: list[Path] = []
-    for path in paths:
-        if path.is_dir():
-            inside, others = _in_folder(path)
-            passed_over += others
-        else:
-            _require(path, "inputs", "reference", *(one.name for one in chosen if not one.path))
-            inside = [CaseFile(path.stem, path)]
-        for file in inside:
-            found.setdefault(file.path.resolve(), file)
-    counts = Counter(file.name for file in found.values())
-    files = [
-        file if counts[file.name] == 1 else CaseFile(file.path.with_suffix("").as_posix(), file.path)
-        for file in found.values()
-    ]
-    candidate_files = {one.path for one in chosen}
-    return Selection(files, chosen, [path for path in passed_over if path.absolute() not in candidate_files])
+class Filter(NamedTuple):
+    names: Sequence[str] = ()
+    keywords: str | None = None
+    shard: Shard | None = None
+
+
+def select(
+    paths: Sequence[Path], texts: Sequence[str], backends: Sequence[str] = (), backward: bool = False
+) -> Selection:
+    """Find the problems and their candidates without running any, and refuse what is plainly mistyped."""
+    choices = candidates.parse(texts, backends, backward)
+    found = problems.find(paths, {path for choice in choices for path in choice.paths()})
+    entries = [Entry(problem, [], backward) for problem in found.problems]
+    for choice in choices:
+        chosen = [choice.candidates(entry.problem) for entry in entries]
+        if not any(candidate.target for own in chosen for candidate in own):
+            raise InputError(
+                f"{chosen[0][0].label} holds no candidate for any problem; name each file after its problem, "
+                "or like level_1_problem_19_sample_0_kernel.py"
+            )
+        for entry, own in zip(entries, chosen, strict=True):
+            entry.candidates.extend(own)
+    return Selection(entries, found.passed_over)
 
 
 def expand(
     selection: Selection,
-    workers: Workers,
+    executor: Executor,
+    wanted: Filter,
     *,
     seed: int,
     flags: Sequence[str],
-    only: Sequence[str],
-    progress: Callable[[str], None],
+    note: Callable[[str], object],
 ) -> list[Case]:
-    """Load each file to learn its parameters. `flags` go into each case's replay command."""
-    found: list[Case] = []
-    for file in selection.files:
-        progress(f"loading {file.path}")
-        found += _cases_in(file, selection.candidates, workers, seed, flags)
-    for name in only:
-        if not any(_answers_to(case, name) for case in found):
-            raise unknown("case", name, {case.name for case in found})
-    return [case for case in found if not only or any(_answers_to(case, name) for name in only)]
+    """The cases that are wanted. `flags` go into each one's replay command."""
+    matches = keywords.matcher(wanted.keywords or "")
+    surveyed = _survey(selection.entries, executor, seed)
+    # A case's shard depends on no other file's parameters, so jobs agree even if one cannot load a file.
+    found = [
+        (place + case.task.position, case)
+        for place, entry in enumerate(selection.entries)
+        for case in _cases_of(entry, surveyed[place], seed, flags)
+    ]
+    for name in wanted.names:
+        if not any(_answers_to(case, name) for _, case in found):
+            raise unknown("case", name, {case.name for _, case in found})
+    found = [
+        (place, case)
+        for place, case in found
+        if (not wanted.names or any(_answers_to(case, name) for name in wanted.names))
+        and matches(case.name if case.candidate == "candidate" else f"{case.name} {case.candidate}")
+    ]
+    if not found:
+        raise InputError(f"-k {wanted.keywords!r} matches no case")
+    number, count = wanted.shard or (1, 1)
+    for place, case in found:
+        if case.failure and place % count != number - 1:
+            note(f"{case.name} did not load here, so any cases that it has for this shard are left out")
+    return [case for place, case in found if place % count == number - 1]
 
 
-def _cases_in(
-    file: CaseFile, candidates: Sequence[Candidate], workers: Workers, seed: int, flags: Sequence[str]
-) -> Iterator[Case]:
-    sources = [FileSource(file.path.absolute(), candidate.target(file.path)) for candidate in candidates]
-    variables, failure = libraries.startup_variables(), None
-    try:
-        with workers.worker(variables) as worker:
-            loaded = worker.ask(Session.load, Task(sources[0], seed=seed), REFERENCE)
-        parameter_sets, variables = loaded.parameters, loaded.variables
-    except WorkerError as error:
-        parameter_sets, failure = [{}], error.failure
-    for position, name in enumerate(cases.names(file.name, parameter_sets)):
-        replay = ["trueup", "run", str(file.path)]
-        if len(parameter_sets) > 1:
-            replay += ["--case", file.path.stem + name.removeprefix(file.name)]
-        for candidate, source in zip(candidates, sources, strict=True):
-            choice = ["--candidate", candidate.label] if candidate.label != "candidate" else []
+def _survey(entries: Sequence[Entry], executor: Executor, seed: int) -> list[Loaded | Failure]:
+    variables = libraries.startup_variables()
+    found: list[Loaded | Failure] = [Loaded([{}], variables)] * len(entries)
+    surveys = {
+        place: Survey(str(entry.problem.path), entry.task(entry.candidates[0], 0, seed), variables)
+        for place, entry in enumerate(entries)
+        if _needs_loading(entry.problem)
+    }
+    places = list(surveys)
+    for at, answer in executor.map(list(surveys.values())):
+        found[places[at]] = answer
+    return found
+
+
+def _needs_loading(problem: Problem) -> bool:
+    """Whether it may have parameters, or set variables with which its workers should start."""
+    if problem.layout is not CASE_FILE or problem.named:
+        return problem.layout is CASE_FILE
+    names = symbols.certain(source := problem.path.read_bytes())
+    return names is None or "parameters" in names or b"environ" in source
+
+
+def _cases_of(entry: Entry, surveyed: Loaded | Failure, seed: int, flags: Sequence[str]) -> Iterator[Case]:
+    problem = entry.problem
+    failure = surveyed if isinstance(surveyed, Failure) else None
+    loaded = surveyed if isinstance(surveyed, Loaded) else Loaded([{}], libraries.startup_variables())
+    for position, name in enumerate(cases.names(problem.name, loaded.parameters)):
+        replay = ["trueup", "run", str(problem.path)]
+        if len(loaded.parameters) > 1:
+            replay += ["--case", problem.path.stem + name.removeprefix(problem.name)]
+        for candidate in entry.candidates:
             yield Case(
                 name=name,
-                parameters=parameter_sets[position],
+                parameters=loaded.parameters[position],
                 candidate=candidate.label,
-                task=Task(source, position, seed),
-                variables=variables,
-                replay=shlex.join([*replay, *choice, "--seed", str(seed), *flags]),
+                sample_id=candidate.sample_id,
+                task=entry.task(candidate, position, seed),
+                variables=loaded.variables,
+                replay=shlex.join([*replay, *candidate.flags, "--seed", str(seed), *flags]),
                 failure=failure,
+                missing=candidate.target is None,
             )
 
 
 def _answers_to(case: Case, name: str) -> bool:
     stem = case.name.partition("[")[0]
     return name in (case.name, stem) or (case.failure is not None and name.startswith(f"{stem}["))
-
-
-def _candidate(text: str) -> Candidate:
-    """`file.py:name`, `file.py` for its `candidate`, or a name in the case's own file."""
-    file, colon, name = text.rpartition(":")
-    if not colon and not text.endswith(".py") and all(part.isidentifier() for part in text.split(".")):
-        return Candidate(text, None, text)
-    path, name = (Path(file), name) if colon and not text.endswith(".py") else (Path(text), "candidate")
-    _require(path, name)
-    return Candidate(text, path.absolute(), name)
-
-
-def _require(path: Path, *names: str) -> None:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    if path.suffix != ".py":
-        raise InputError(f"{path}: expected a Python file (.py)")
-    if (defined := _defined(path)) is not None:
-        for name in names:
-            if name.partition(".")[0] not in defined:
-                other = ", or pass --candidate FILE.py:NAME" if name == "candidate" else ""
-                hint = str(unknown("name", name, defined)).partition("; ")[2]
-                raise InputError(f"{path} does not define `{name}`; define it{other} ({hint})")
-
-
-def _in_folder(folder: Path) -> tuple[list[CaseFile], list[Path]]:
-    found, others = [], []
-    for path in sorted(folder.rglob("*.py")):
-        relative = path.relative_to(folder)
-        if any(part.startswith((".", "_")) or part == "site-packages" for part in relative.parts):
-            continue
-        if _looks_like_case(path):
-            found.append(CaseFile(relative.with_suffix("").as_posix(), path))
-        else:
-            others.append(path)
-    if not found:
-        raise InputError(
-            f"{folder}: no case in this folder; a case is a .py file with `inputs` and `reference`"
-        )
-    return found, others
-
-
-def _looks_like_case(path: Path) -> bool:
-    """Two of the three names will do, so that a misspelt one is reported rather than skipped."""
-    defined = _defined(path)
-    if defined is None:
-        source = path.read_bytes()
-        mentioned = sum(name.encode() in source for name in _CASE_NAMES)
-        return mentioned >= (1 if b"import *" in source else 2) or _symbols(source) is None
-    return len(defined & _CASE_NAMES) >= 2
-
-
-def _defined(path: Path) -> set[str] | None:
-    """The names at a file's top level, or None if only running it can tell."""
-    source = path.read_bytes()
-    if (table := _symbols(source)) is None or any(trick in source for trick in _MAKES_NAMES):
-        return None
-    return {
-        symbol.get_name()
-        for symbol in table.get_symbols()
-        if symbol.is_local() or symbol.is_declared_global()
-    }
-
-
-def _symbols(source: bytes) -> symtable.SymbolTable | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return symtable.symtable(decode_source(source), "case", "exec")
-    except (SyntaxError, ValueError):
-        return None

@@ -48,5 +48,8 @@ class InProcess:
     def worker(self, variables: Variables, *, timing: int | None = None) -> Iterator[Worker]:
         yield Guest(self._kept)
 
+    def settle(self) -> None:
+        """Nothing goes on in the background."""
+
     def close(self) -> None:
         self._kept.clear()

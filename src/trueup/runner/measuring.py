@@ -1,5 +1,6 @@
 """Is it faster? Starts the processes that `timing.stopping` asks for."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from time import perf_counter
@@ -16,6 +17,8 @@ from trueup.timing.paired_sampling import CANDIDATE, REFERENCE, Plan, Run, sampl
 from trueup.timing.stopping import Measurement, measure
 from trueup.timing.warmup import Sampler
 
+# Among many cases, most of the time would go on turning `inconclusive` into `same`.
+_MANY_CASES, _PATIENCE = 20, 0.1
 _APART = "timed in separate processes, which is less exact, because"
 
 
@@ -52,6 +55,7 @@ class Race:
                     margin=options.margin,
                     cases=cases,
                     others=others,
+                    patience=budget * (_PATIENCE if cases >= _MANY_CASES else math.inf),
                 )
             except InputsWrittenError:
                 self._timing = structs.replace(self._timing, fresh=True)

@@ -19,6 +19,7 @@ class RunOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     seed: int = 0
     draws: int = 3
     precise: bool = True
+    timing: bool = True
     fail_on: str | tuple[str, ...] = (Outcome.REGRESSED,)
 
     def __post_init__(self) -> None:

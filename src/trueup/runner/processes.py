@@ -9,9 +9,10 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any, get_type_hints
 
 import msgspec
@@ -31,25 +32,35 @@ _OWN_WORK_SECONDS = 600.0  # `timeout` is for the user's code, not for our impor
 _LONGEST_PRINT = 8000
 _BOOT = (
     "import json, sys; sys.path[:] = json.loads(sys.argv.pop()); "
-    "from trueup.runner.template import main; main(int(sys.argv.pop()))"
+    "from {} import main; main(int(sys.argv.pop()))"
 )
+
+
+def spawn(
+    module: str, environment: Mapping[str, str], folder: Path | None = None
+) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    """A new Python that runs a module's `main(descriptor)`, and our end of that socket."""
+    ours, theirs = socket.socketpair()
+    import_path = json.dumps([os.path.abspath(entry) if folder else entry for entry in sys.path], default=str)
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _BOOT.format(module), str(theirs.fileno()), import_path],
+            env=environment,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[theirs.fileno()],
+            start_new_session=True,  # Ctrl-C reaches only the parent, which ends the rest in order
+        )
+    return process, ours
 
 
 class Template:
     """The parent's handle on a template process."""
 
     def __init__(self, variables: Variables) -> None:
-        ours, theirs = socket.socketpair()
         inherited = {name: os.environ[name] for name in os.environ.keys() - libraries.startup_variables()}
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOT, str(theirs.fileno()), json.dumps(sys.path, default=str)],
-                env=inherited | dict(variables),
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C reaches only the parent, which ends the rest in order
-            )
+        self._process, ours = spawn("trueup.runner.template", inherited | dict(variables))
         ours.settimeout(_OWN_WORK_SECONDS)
         self._channel = Channel(ours)
         self._unanswered = 0
@@ -208,8 +219,8 @@ class Processes:
     def worker(self, variables: Variables, *, timing: int | None = None) -> Iterator[Worker]:
         try:
             family = self.prepare(variables, timing=timing is not None)
-            for template in self._all() if timing is not None else ():
-                template.wait()
+            if timing is not None:
+                self.settle()
             process = Process(
                 family[(timing or 0) % len(family)], self._timeout, timing is not None, self._tick
             )
@@ -226,6 +237,11 @@ class Processes:
                 self._show(
                     "[...]\n" * (process.printed.size > _LONGEST_PRINT) + process.printed.tail(_LONGEST_PRINT)
                 )
+
+    def settle(self) -> None:
+        for template in self._all():
+            with suppress(EOFError, ConnectionError):  # one that died is replaced when it is next needed
+                template.wait()
 
     def close(self) -> None:
         for template in self._all():

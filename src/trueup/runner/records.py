@@ -25,6 +25,7 @@ class Status(StrEnum):
     EAGER_FAIL = "eager_fail"  # the reference broke
     INVALID = "invalid"
     UNDECIDED = "undecided"
+    MISSING = "missing"  # a folder of candidates has none for this problem
 
     @property
     def is_verdict(self) -> bool:
@@ -45,6 +46,7 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     name: str
     parameters: dict[str, Any]
     candidate: str
+    sample_id: int | None = None  # which of several tries at one problem
     seed: int
     status: Status
     message: str = ""
@@ -58,6 +60,8 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     interval: tuple[float, float] | None = None
     outcome: Outcome | None = None
     compilation: Compilation | None = None  # where a backend made the candidate
+    scoring_speedup: float | None = None  # of a case that is not correct; for scores, and never a win
+    ladders: dict[str, tuple[int, ...]] = {}  # the levels of tolerance that each output passes
     timed_apart: bool = False
     notes: tuple[str, ...] = ()
     replay: str = ""
@@ -65,7 +69,18 @@ class CaseResult(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0  # spent on this case in all
 
     def json_fields(self) -> dict[str, Any]:
-        return structs.asdict(self) | {"outputs": [output.json_fields() for output in self.outputs]}
+        fields = structs.asdict(self)
+        ladders = fields.pop("ladders")
+        outputs = [output.json_fields() | {"ladder": ladders.get(output.name)} for output in self.outputs]
+        return fields | {"outputs": outputs}
+
+
+class Finished(Struct, frozen=True):
+    """A case's result, and what it was measured on."""
+
+    result: CaseResult
+    environment: dict[str, str]
+    lasting: bool = True  # it says something of the case, not just of a cluster's troubles
 
 
 class RunResult(Result, frozen=True, kw_only=True):
@@ -75,6 +90,7 @@ class RunResult(Result, frozen=True, kw_only=True):
     margin: float
     fail_on: tuple[Outcome, ...]
     confidence: float = CONFIDENCE  # that all the intervals hold together
+    shard: tuple[int, int] | None = None  # part I of N
     notes: tuple[str, ...] = ()
     environment: dict[str, str]
 

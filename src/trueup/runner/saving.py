@@ -41,5 +41,6 @@ def _arrays(value: Any, name: str, worker: Worker) -> dict[str, Array]:
 
 def _folder_name(case: Case) -> str:
     label = case.name if case.candidate == "candidate" else f"{case.name} {case.candidate}"
+    label += f" {case.sample_id}" if case.sample_id else ""
     safe = re.sub(r"[^\w=,-]+", "-", label, flags=re.ASCII).strip("-")[:120]
     return safe if safe == label else f"{safe}-{hashlib.sha256(ascii(label).encode()).hexdigest()[:6]}"

@@ -41,7 +41,10 @@ class Target(Struct, frozen=True):
     name: str = "candidate"
 
     def load(self, seed: int) -> Callable[..., Any]:
-        return _function(_execute(self.path, seed), self.name)
+        """A file that this side has already run, such as the case's own, is not run again."""
+        modules = reversed(list(sys.modules.values()))
+        run = (one for one in modules if getattr(one, "__dict__", {}).get("__file__") == str(self.path))
+        return function_in(next(run, None) or execute(self.path, seed), self.name)
 
 
 class FileSource(Struct, frozen=True):
@@ -52,16 +55,16 @@ class FileSource(Struct, frozen=True):
         """Both sides run the case file, so what it sets up holds for both."""
         target = Target(self.case, "reference") if side == REFERENCE else self.candidate
         if target.path.parent == self.case.parent:
-            case = _execute(self.case, seed)
+            case = execute(self.case, seed)
         else:  # each folder may have its own helper module of one name
             with scopes.forgetting_imports():
-                case = _execute(self.case, seed)
+                case = execute(self.case, seed)
             sys.modules[case.__name__] = case
-        home = case if target.path == self.case else _execute(target.path, seed)
+        home = case if target.path == self.case else execute(target.path, seed)
         return Code(
-            _function(home, target.name),
+            function_in(home, target.name),
             _named(case, "inputs"),
-            _function(case, "check") if getattr(case, "check", None) is not None else None,
+            function_in(case, "check") if getattr(case, "check", None) is not None else None,
             getattr(case, "parameters", None),
         )
 
@@ -113,15 +116,17 @@ def _as_json(value: Any) -> Any:
     return printable(str(getattr(value, "__name__", value)))
 
 
-def _execute(path: Path, seed: int) -> ModuleType:
-    """Run a file as an import would, but from its source, and with the random generators seeded."""
+def execute(
+    path: Path, seed: int, names: Mapping[str, Any] | None = None, source: bytes | None = None
+) -> ModuleType:
+    """Run a file as an import would, but from its source, with `names` given and the generators seeded."""
     sys.path.insert(0, str(path.parent))
     spec = importlib.util.spec_from_loader(_module_name(path), loader=None, origin=str(path))
     assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    module.__file__ = str(path)
+    vars(module).update(names or {}, __file__=str(path))
     seed_globals(seed)
-    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    exec(compile(source or path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     return module
 
 
@@ -143,7 +148,7 @@ def _named(module: ModuleType, name: str) -> Any:
     return value
 
 
-def _function(module: ModuleType, name: str) -> Callable[..., Any]:
+def function_in(module: ModuleType, name: str) -> Callable[..., Any]:
     value: Callable[..., Any] = _named(module, name)
     if not callable(value):
         raise InputError(f"`{name}` must be a function or another callable, not a {type(value).__name__}")

@@ -36,6 +36,9 @@ class Workers(Protocol):
         Workers with the same `timing` number share a memory layout, and nothing runs in their background.
         """
 
+    def settle(self) -> None:
+        """Wait for whatever is going on in the background."""
+
     def close(self) -> None: ...
 
 

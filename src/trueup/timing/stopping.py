@@ -1,5 +1,6 @@
 """How a case's budget is spent: process after process, until the outcome is settled."""
 
+import math
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -29,12 +30,13 @@ def measure(
     margin: float,
     cases: int = 1,
     others: Sequence[Spread] = (),
+    patience: float = math.inf,
     rng: random.Random | None = None,
 ) -> Measurement:
     """Time couples of processes. Gives up early if the sides are shown to disturb each other.
 
     One couple is always timed. Loading and compiling count against the budget only once there are
-    enough processes for a verdict.
+    enough processes for a verdict. After `patience` seconds, an estimate within the margin is left at that.
     """
     rng = rng or random.Random()
     evidence = Evidence(margin, cases, others)
@@ -51,6 +53,8 @@ def measure(
         over = spent + (couple if len(runs) > 2 else couple / 2) > budget or len(runs) >= MOST_PROCESSES
         speedup = evidence.speedup()
         doubt = interference(runs, speedup, last_chance=over)
+        unchanged = abs(math.log(speedup.value)) < math.log1p(margin)
+        over |= unchanged and spent > patience and len(runs) >= 2 * LEAST_PROCESSES and not doubt.suspected
         if over or doubt.shown or (speedup.settled and not doubt.suspected):
             return Measurement(evidence.speedup(doubt.bias), runs, doubt)
 

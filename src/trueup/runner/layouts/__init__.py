@@ -1,0 +1,1 @@
+"""The ways in which a reference and its inputs lie on disk."""
