@@ -63,7 +63,15 @@ def _cases(cases: list[Entry], side: str) -> Iterator[Measurement]:
         for field, metric in _COMPILATION.items():
             if (value := compilation.get(field)) is not None:
                 identity = series_of(series, {}, metric)
-                yield Measurement(name, [sampled(value)], metric, parameters, id=identity, family=family)
+                yield Measurement(
+                    name,
+                    [sampled(value)],
+                    metric,
+                    parameters,
+                    id=identity,
+                    family=family,
+                    single_calls=not metric.exact,
+                )
 
 
 def _row(row: Entry, side: str) -> Measurement:

@@ -20,6 +20,7 @@ class Builds:
     def __init__(self, case: Case, workers: Workers) -> None:
         self.compilation: Compilation | None = None  # for the first draw, which is the one timed
         self.notes: list[str] = []
+        self.doubt = ""
         self._case, self._workers = case, workers
         self._tasks: dict[str, Task] = {}
 
@@ -39,5 +40,5 @@ class Builds:
         with loaded(self._workers, task, CANDIDATE, self._case.variables) as (worker, _):
             compiled = worker.ask(Session.compile, drawn.inputs, number)
         if self.compilation is None:
-            self.compilation, self.notes = compiled.compilation, compiled.notes
+            self.compilation, self.notes, self.doubt = compiled.compilation, compiled.notes, compiled.doubt
         return task

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import torch._dynamo
 from torch._dynamo import utils
-from torch._dynamo.exc import TorchDynamoException
+from torch._dynamo.exc import BackendCompilerFailed, TorchDynamoException
 
 from trueup.runner.backends.interface import Compilation, Compiled, Function, Job, PassMiss, size_of
 from trueup.runner.worker.arguments import spread
@@ -46,10 +46,16 @@ def watched(candidate: Function, job: Job) -> Compiled:
     positional, keywords = spread(job.inputs)
     try:
         candidate(*positional, **keywords)
+    except BackendCompilerFailed as error:  # its own message only says that there is one inside
+        raise error.inner_exception from None
     except Exception as error:  # what compiled and then raised will do so again when it is checked
         if isinstance(error, TorchDynamoException) or not _graphs():
             raise
-    breaks = [reason.strip().partition("\n")[0] for reason in utils.counters["graph_break"]]
+    reasons = (
+        *utils.counters["graph_break"],
+        *utils.counters["unimplemented"],
+    )  # these skip a whole function
+    breaks = list(dict.fromkeys(reason.strip().partition("\n")[0] for reason in reasons))
     if not _graphs():
         cause = f" ({breaks[0]})" if breaks else ""
         raise PassMiss(f"torch.compile captured no graph{cause}, so all of the reference would run eagerly")
@@ -90,6 +96,6 @@ class _Passes:
         except PassMiss as miss:  # another graph may still match
             self.excuse = str(miss) or self.excuse
             return module.forward
-        same = getattr(result, "__self__", result) is module and (str(module.graph), module.code) == before
-        self.changed |= not same
+        edited = (str(module.graph), module.code) != before
+        self.changed |= edited or getattr(result, "__self__", result) is not module
         return result

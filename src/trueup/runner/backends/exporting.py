@@ -7,6 +7,9 @@ import torch
 from trueup.runner.backends import flat
 from trueup.runner.backends.interface import Job, UnsupportedError
 from trueup.runner.worker.trees import arrays_in
+from trueup.runner.worker.weights import modules_in
+
+_RANDOM = ("rand", "bernoulli", "normal", "uniform", "multinomial", "exponential", "poisson")
 
 
 def exported(job: Job) -> torch.export.ExportedProgram:
@@ -22,17 +25,16 @@ def exported(job: Job) -> torch.export.ExportedProgram:
             return function(*tensors)
 
     wrapper = Wrapper()
-    if isinstance(job.reference, torch.nn.Module):
-        wrapper.reference = job.reference  # so that its buffers are known as such
+    wrapper.held = torch.nn.ModuleList(modules_in(job.reference))  # so that buffers are known as such
     copies = tuple(example.detach().clone(memory_format=torch.contiguous_format) for example in examples)
     with torch.no_grad():
         return torch.export.export(wrapper, copies, strict=False)
 
 
-def doubts(program: torch.export.ExportedProgram) -> list[str]:
+def doubt(program: torch.export.ExportedProgram) -> str:
     """Such a graph cannot match eager, whose generator stays behind."""
     for node in program.graph.nodes:
         name = getattr(node.target, "_opname", "")
-        if name.startswith(("rand", "bernoulli", "normal")) or (name == "dropout" and all(node.args[1:3])):
-            return [f"the reference draws random numbers ({name}), and this backend has its own generator"]
-    return []
+        if name.startswith(_RANDOM) or ("dropout" in name and all(node.args[1:3])):  # its rate, and `train`
+            return f"the reference draws random numbers ({name}), and this backend has its own generator"
+    return ""

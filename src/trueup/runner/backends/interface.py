@@ -42,6 +42,7 @@ class Compilation(Struct, frozen=True, kw_only=True):
 class Compiled(Struct, frozen=True):
     compilation: Compilation
     notes: list[str] = []
+    doubt: str = ""  # why wrong values would prove nothing
 
 
 class Backend(Protocol):

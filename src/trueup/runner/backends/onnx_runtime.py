@@ -10,7 +10,7 @@ import onnxruntime
 import torch
 
 from trueup.runner.backends import exporting, flat
-from trueup.runner.backends.interface import Compilation, Compiled, Function, Job, size_of
+from trueup.runner.backends.interface import Compilation, Compiled, Function, Job, UnsupportedError, size_of
 
 _EXPORTED, _OPTIMISED = "exported.onnx", "optimised.onnx"
 _LEVELS = onnxruntime.GraphOptimizationLevel
@@ -21,8 +21,15 @@ def compile(job: Job) -> Compiled:
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists the libraries that are not installed
     program = exporting.exported(job)
+    ends = [node for node in program.graph.nodes if node.name in program.graph_signature.user_inputs]
+    ends += program.graph.output_node().all_input_nodes
+    if any(node.meta["val"].dtype is torch.bfloat16 for node in ends):
+        raise UnsupportedError("inputs and outputs reach ONNX Runtime through NumPy, which has no bfloat16")
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        torch.onnx.export(program, (), job.folder / _EXPORTED, dynamo=True, verbose=False)
+        try:
+            torch.onnx.export(program, (), job.folder / _EXPORTED, dynamo=True, verbose=False)
+        except torch.onnx.OnnxExporterError as error:  # it holds a page of advice, and the cause says more
+            raise (error.__cause__ or error) from None
     options = _options(_LEVELS.ORT_ENABLE_ALL)
     options.optimized_model_filepath = str(job.folder / _OPTIMISED)
     options.add_session_config_entry(
@@ -34,7 +41,7 @@ def compile(job: Job) -> Compiled:
         artifact_size=size_of(job.folder, f"{_OPTIMISED}*"),
         dispatch_count=len(onnx.load(job.folder / _OPTIMISED, load_external_data=False).graph.node),
     )
-    return Compiled(compilation, exporting.doubts(program))
+    return Compiled(compilation, doubt=exporting.doubt(program))
 
 
 def load(job: Job) -> Function:

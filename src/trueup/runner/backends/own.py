@@ -1,15 +1,16 @@
 """The user's backend: a function from the reference, and example inputs, to the candidate."""
 
+import hashlib
 import inspect
 import os
 import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from time import perf_counter
 from typing import Any
 
 import cloudpickle
-import numpy as np
 
 from trueup.runner import frozen, libraries
 from trueup.runner.backends.interface import Compilation, Compiled, Function, Job, PassMiss, UnsupportedError
@@ -28,11 +29,11 @@ def compile(job: Job) -> Compiled:
         return dynamo.compile(job)
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(job.folder)
     knobs = Knobs()
-    settings, reference = knobs.read(), _frozen(job.reference, by_value=job.reference)
+    settings, reference = knobs.read(), _fingerprint(job.reference)
+    start = perf_counter()
     candidate = _made(job)
-    side_effects = not settings.items() <= knobs.read().items() or not frozen.same_parts(
-        reference, _frozen(job.reference, by_value=job.reference)
-    )
+    compilation = Compilation(time=perf_counter() - start)
+    side_effects = not settings.items() <= knobs.read().items() or _fingerprint(job.reference) != reference
     if candidate is job.reference and not side_effects:
         raise PassMiss("it returned the reference itself")
     if _is_torch_compiled(candidate):
@@ -41,9 +42,9 @@ def compile(job: Job) -> Compiled:
         return dynamo.watched(job.finish(candidate), job)
     if not side_effects and (parts := _frozen(candidate, by_value=job.own)):
         (job.folder / _SAVED).write_bytes(pickle.dumps(parts))
-        return Compiled(Compilation())
+        return Compiled(compilation)
     cause = "changes the reference or a setting" if side_effects else "returns what cannot be pickled"
-    return Compiled(Compilation(), [f"the backend {cause}, so every process called it again"])
+    return Compiled(compilation, [f"the backend {cause}, so every process called it again"])
 
 
 def load(job: Job) -> Function:
@@ -99,10 +100,14 @@ def _is_torch_compiled(candidate: Any) -> bool:
     return hasattr(getattr(candidate, "forward", candidate), "_torchdynamo_orig_callable")
 
 
+def _fingerprint(reference: Function) -> list[bytes]:
+    return [hashlib.sha256(part).digest() for part in _frozen(reference, by_value=reference)]
+
+
 def _frozen(value: Any, by_value: Any) -> list[Any]:
     """Its parts, with the globals of the module that defines `by_value`; none if it cannot be pickled."""
     with suppress(Exception), _home_by_value(by_value):
-        return [np.array(part) for part in frozen.dismantle(value)]
+        return frozen.dismantle(value)
     return []
 
 

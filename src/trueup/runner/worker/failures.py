@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import trueup
 from trueup.errors import InputError
-from trueup.runner.activity import Failure, Moment
+from trueup.runner.activity import Failure, Moment, Stage
 from trueup.runner.backends.interface import PassMiss, UnsupportedError
 
 _PLUMBING = (os.path.join(os.path.dirname(trueup.__file__), ""), "<frozen importlib")
@@ -36,7 +36,9 @@ def describe(error: BaseException, moment: Moment) -> Failure:
         verb, detail = f"called exit({error.code!r})", ""
     else:
         verb = f"raised {type(error).__name__}"
-        detail = next((row for row in _text(error).splitlines() if row.strip()), "")
+        rows = [row for row in _text(error).splitlines() if row.strip()]
+        introduces = moment.stage is Stage.COMPILING and rows and rows[0].endswith(":")
+        detail = " ".join(rows[: 2 if introduces else 1])
     return Failure(
         side=moment.side,
         stage=moment.stage,

@@ -200,7 +200,7 @@ class Session:
     def sample(self, side: int, batch: int, lead_in: int = 0) -> float:
         self._enter(side, Stage.BETWEEN)
         function = self._sides[side].function
-        assert function
+        assert function is not None
         for count in (*[1] * lead_in, batch):
             calls = self._supply.calls(side, count)
             self.activity.begin(side, Stage.TIMING)

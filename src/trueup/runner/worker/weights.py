@@ -1,4 +1,4 @@
-"""The trainable torch weights that a callable holds or refers to, by name."""
+"""The torch modules and weights that a callable holds or refers to."""
 
 import sys
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from trueup.runner.worker.widening import names_used
 def weights_of(function: Any) -> dict[str, Any]:
     """A lone module's weights go by their own names, so that the sides may call it differently."""
     torch = sys.modules["torch"]
-    holders = dict(_holders("", function, torch, set()))
+    holders = {name: one for name, one in _holders("", function, torch, set()) if _trainable(one, torch)}
     modules = sum(isinstance(holder, torch.nn.Module) for holder in holders.values())
     found = {}
     for variable, holder in holders.items():
@@ -28,16 +28,21 @@ def weights_of(function: Any) -> dict[str, Any]:
     return found
 
 
+def modules_in(function: Any) -> list[Any]:
+    torch = sys.modules["torch"]
+    return [one for _, one in _holders("", function, torch, set()) if not torch.is_tensor(one)]
+
+
+def _trainable(holder: Any, torch: Any) -> bool:
+    return any(one.requires_grad for one in ([holder] if torch.is_tensor(holder) else holder.parameters()))
+
+
 def _holders(name: str, value: Any, torch: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
     if id(value) in seen:
         return
     seen.add(id(value))
-    if isinstance(value, torch.nn.Module):
-        if next(value.parameters(), None) is not None:
-            yield name, value
-    elif torch.is_tensor(value):
-        if value.requires_grad:
-            yield name, value
+    if isinstance(value, torch.nn.Module | torch.Tensor):
+        yield name, value
     else:
         for inner, item in _references(name, value):
             yield from _holders(inner, item, torch, seen)
