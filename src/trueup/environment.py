@@ -32,4 +32,6 @@ def _machine() -> dict[str, str]:
 def describe() -> dict[str, str]:
     """The machine, and the versions of the numerical libraries that this process has loaded."""
     loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
+    if (cuda := sys.modules.get("torch.cuda")) and cuda.is_initialized():
+        loaded["gpu"] = cuda.get_device_name()
     return _machine() | {name: str(version) for name, version in loaded.items() if version}

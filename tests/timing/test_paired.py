@@ -90,6 +90,14 @@ def test_an_unsettled_case_ends_with_its_budget():
     assert 3 < machine.now < 4.2
 
 
+def test_patience_cuts_short_only_what_looks_unchanged():
+    same, slower = ([Machine(seed, ratio, bias=0.015) for seed in range(30)] for ratio in (1, 1.06))
+    for machine in same:
+        assert machine.measure(cases=100, patience=1).speedup.outcome in (Outcome.SAME, Outcome.INCONCLUSIVE)
+    assert np.median([machine.now for machine in same]) < 1.5
+    assert all(one.measure(cases=100, patience=1).speedup.outcome is Outcome.REGRESSED for one in slower)
+
+
 def test_slow_compilation_does_not_cost_the_verdict():
     found = Machine(0, ratio=0.7, setup=20).measure()
     assert (found.speedup.outcome, len(found.runs)) == (Outcome.IMPROVED, 4)

@@ -4,6 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
+from trueup import environment
 from trueup.errors import InputError
 from trueup.runner.batch import Keeping
 from trueup.runner.discovery import Shard
@@ -55,8 +56,10 @@ def shard(arguments: argparse.Namespace) -> Shard | None:
 
 def keeping(arguments: argparse.Namespace, needs: Needs, notes: list[str]) -> Keeping | None:
     folder = arguments.store or DEFAULT_FOLDER
+    where = "a cluster" if arguments.cluster else environment.describe()["cpu"]
+    where += ", in process" * arguments.in_process
     try:
-        return Keeping(Store(folder), needs, arguments.resume, remote=arguments.cluster is not None)
+        return Keeping(Store(folder), needs, arguments.resume, where)
     except OSError as error:
         trouble = (
             f"finished cases cannot be stored in {folder} ({error.strerror}); choose a folder with --store"

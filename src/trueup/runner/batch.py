@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from trueup import __version__, environment
+from trueup import __version__
 from trueup.runner.cases import Case
 from trueup.runner.executors.jobs import Executor, Setup, Trial
 from trueup.runner.needs import Needs
@@ -19,7 +19,7 @@ class Keeping(NamedTuple):
     store: Store
     needs: Needs
     resume: bool
-    remote: bool  # the cases run on other machines
+    where: str  # results from elsewhere are not kept
 
 
 class Batch:
@@ -48,10 +48,9 @@ class Batch:
     def _marks(self, cases: Sequence[Case], keeping: Keeping) -> list[tuple[str, str]]:
         """For each case, what it is with its settings, and the state of its code."""
         setup, digest = self._setup, keeping.needs.digest
-        machine = None if keeping.remote else environment.describe()["cpu"]
         options = structs.replace(setup.options, fail_on=())  # it changes no case's result
         settings = digest(
-            [options, setup.standard, setup.scoring, bool(setup.save_failures), machine, __version__]
+            [options, setup.standard, setup.scoring, bool(setup.save_failures), keeping.where, __version__]
         )
         return [
             (

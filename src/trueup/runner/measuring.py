@@ -12,13 +12,14 @@ from trueup.runner.options import RunOptions
 from trueup.runner.worker.session import Session, Timing
 from trueup.runner.worker.supply import largest_batch
 from trueup.runner.workers import Variables, Worker, Workers
-from trueup.timing.paired import Spread
+from trueup.timing.paired import MOST_PROCESSES, Spread
 from trueup.timing.paired_sampling import CANDIDATE, REFERENCE, Plan, Run, sample_process
 from trueup.timing.stopping import Measurement, measure
 from trueup.timing.warmup import Sampler
 
 # Among many cases, most of the time would go on turning `inconclusive` into `same`.
 _MANY_CASES, _PATIENCE = 20, 0.1
+_FOR_AN_ESTIMATE = 6  # processes
 _APART = "timed in separate processes, which is less exact, because"
 
 
@@ -43,7 +44,10 @@ class Race:
         if differing := dict(variables[REFERENCE].items() ^ variables[CANDIDATE].items()):
             self._part(f"they start with different settings of {', '.join(sorted(differing))}")
 
-    def run(self, options: RunOptions, cases: int, others: Sequence[Spread]) -> Measurement:
+    def run(
+        self, options: RunOptions, cases: int, others: Sequence[Spread], *, verdict: bool = True
+    ) -> Measurement:
+        """Without `verdict`, only the estimate is wanted, and the outcome need not settle."""
         start, budget = perf_counter(), options.budget
         while True:
             self._processes = 0
@@ -55,6 +59,7 @@ class Race:
                     margin=options.margin,
                     cases=cases,
                     others=others,
+                    most_processes=MOST_PROCESSES if verdict else _FOR_AN_ESTIMATE,
                     patience=budget * (_PATIENCE if cases >= _MANY_CASES else math.inf),
                 )
             except InputsWrittenError:

@@ -7,9 +7,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -37,11 +37,8 @@ class Needs:
     def __init__(self, ignored: Iterable[Path] = ()) -> None:
         """`ignored` are files and folders that the run itself writes."""
         self._ignored = {_whole(path) for path in ignored}
-        self._mentions, self._package_files, self._hash = (
-            cache(_mentions),
-            cache(_package_files),
-            cache(_hash),
-        )
+        self._mentions = cache(partial(_mentions, cache(_module_files)))
+        self._package_files, self._hash = cache(_package_files), cache(_hash)
 
     def files(self, value: Any) -> list[Path]:
         """The files behind every path in `value`, less installed packages."""
@@ -90,9 +87,11 @@ def _described(value: Any) -> tuple[bytes, list[Path]]:
     return ascii(msgspec.to_builtins(value, enc_hook=plain)).encode(), paths
 
 
-def _mentions(path: Path, home: Path) -> tuple[list[Path], set[str]]:
+def _mentions(
+    module_files: Callable[[Path, str], list[Path]], path: Path, home: Path
+) -> tuple[list[Path], set[str]]:
     """The paths that a file imports, includes or names in a string, and the packages that it imports."""
-    if path.suffix != ".py" and path.suffix not in _NATIVE:
+    if (path.suffix != ".py" and path.suffix not in _NATIVE) or not os.access(path, os.R_OK):
         return [], set()
     source = path.read_bytes()
     paths = [
@@ -107,7 +106,7 @@ def _mentions(path: Path, home: Path) -> tuple[list[Path], set[str]]:
     packages = set()
     for level, name in set(_imports(nodes)):
         places = path.parents[level - 1 : level] if level else folders
-        local = [file for folder in places for file in _module_files(folder, name)]
+        local = [file for folder in places for file in module_files(folder, name)]
         paths += local
         if not (local or level):
             packages.add(name.partition(".")[0])
@@ -128,12 +127,14 @@ def _imports(nodes: Iterable[ast.AST]) -> Iterator[tuple[int, str]]:
             yield from ((node.level, f"{node.module or ''}.{alias.name}".strip(".")) for alias in node.names)
 
 
-def _module_files(folder: Path, name: str) -> Iterator[Path]:
+def _module_files(folder: Path, name: str) -> list[Path]:
+    files: list[Path] = []
     for part in name.split("."):
         stem = glob.escape(part)
         for pattern in (f"{stem}.py", f"{stem}/__init__.py", f"{stem}.so", f"{stem}.*.so"):
-            yield from folder.glob(pattern)
+            files += folder.glob(pattern)
         folder /= part
+    return files
 
 
 def _strings(nodes: Iterable[ast.AST]) -> Iterator[str]:
@@ -157,7 +158,7 @@ def _named_by(text: str, file: Path) -> Iterator[Path]:
         if _MAY_BE_A_PATH.fullmatch(word) and not os.path.isabs(word):
             for folder in (file.parent, Path.cwd()):
                 for path in (_whole(folder / name) for name in glob.glob(word, root_dir=folder)):
-                    if path not in file.parents:
+                    if path.is_file() or (word == text.lstrip("/") and path not in file.parents):
                         yield path
 
 

@@ -131,7 +131,7 @@ class Suite:
             timing, check.variables, self._workers, lambda at: self.report(f"timing {case.name}, {at}")
         )
         try:
-            measurement = race.run(self._options, total, self._spreads)
+            measurement = race.run(self._options, total, self._spreads, verdict=correct)
         except WorkerError as error:
             if not correct:
                 return structs.replace(result, notes=(*result.notes, f"not timed for scores: {error}"))

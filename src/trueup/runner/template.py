@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import numpy.random  # noqa: F401  (NumPy loads it lazily, and every worker needs it)
+from threadpoolctl import ThreadpoolController
 
 from trueup.runner import libraries
 from trueup.runner.channel import Channel
@@ -43,6 +44,7 @@ class Template:
 
     def preload(self, names: list[str]) -> int:
         libraries.preload(names)
+        ThreadpoolController()  # it remembers the paths that it resolved, which spares each worker that
         gc.freeze()  # so that a worker's collections do not copy the pages that it shares with us
         return 0
 

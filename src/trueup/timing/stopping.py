@@ -30,6 +30,7 @@ def measure(
     margin: float,
     cases: int = 1,
     others: Sequence[Spread] = (),
+    most_processes: int = MOST_PROCESSES,
     patience: float = math.inf,
     rng: random.Random | None = None,
 ) -> Measurement:
@@ -50,7 +51,7 @@ def measure(
         spent, couple = now() - start, now() - began
         if len(runs) < LEAST_PROCESSES:
             spent = couple = spent - sum(run.setup for run in runs)
-        over = spent + (couple if len(runs) > 2 else couple / 2) > budget or len(runs) >= MOST_PROCESSES
+        over = spent + (couple if len(runs) > 2 else couple / 2) > budget or len(runs) >= most_processes
         speedup = evidence.speedup()
         doubt = interference(runs, speedup, last_chance=over)
         unchanged = abs(math.log(speedup.value)) < math.log1p(margin)

@@ -39,6 +39,7 @@ def test_what_the_runner_writes_scores_by_status_without_ladders(tmp_path, statu
         "undecided": [0.1, 1, 1],
         "invalid": [0.1, 0.1, 0.1],
         "eager_fail": [0.1, 0.1, 0.1],
+        "missing": [0.1, 0.1, 0.1],
     }
     assert [suite.ES[t] for t in (-5, 1, 3)] == pytest.approx(expected.get(status, [0.1, 0.1, 1]))
     assert suite.status_counts == {status: 1}
@@ -115,3 +116,8 @@ def test_rival_candidates_are_suites_and_tries_are_not(tmp_path):
 def test_bad_runs_are_named(tmp_path, cases, fields, cause):
     with pytest.raises(trueup.InputError, match=f"run.json.*{cause}"):
         trueup.score(saved(tmp_path / "run.json", *cases, **fields))
+
+
+def test_numbered_samples_and_a_backend_are_rivals(tmp_path):
+    cases = case("a", sample_id=0), case("a", "accuracy", candidate="inductor")
+    assert [suite.correct for suite in trueup.score(saved(tmp_path / "run.json", *cases)).suites] == [1, 0]

@@ -149,6 +149,12 @@ def test_candidates_pair_by_level_and_number_or_by_name(project):
         chosen(["loose"], "kb/mien/")
 
 
+def test_a_case_file_that_also_holds_the_candidate_is_still_a_case(project):
+    project.write("suite/a.py", "fast = reference")
+    project.write("suite/b.py", "")
+    assert chosen(["suite"], "suite/a.py:fast") == {"a": ["suite/a.py"], "b": ["suite/a.py"]}
+
+
 def test_samples_are_found_by_folder_by_name_or_from_a_list(project):
     write(project, sample("g/a", model_name="net") | sample("g/b/subgraph_1") | sample("g/p", "paddle"))
     write(project, {"g/a/inner/case.py": "inputs = reference = 1", "mine.py": "candidate = len"})

@@ -68,7 +68,7 @@ def read(shards: Sequence[Shard]) -> Iterator[Suite]:
         if not cases:
             raise InputError(f"{some([each.path for each in group])}: no samples: the run has no cases")
         name = _name(group)
-        rivals = Counter((case.name, case.sample_id) for case in cases)
+        rivals = Counter((case.name, case.sample_id or 0) for case in cases)
         if max(rivals.values()) == 1:  # a lone candidate may have another label in each case
             yield _suite(name, cases, group)
             continue
@@ -137,7 +137,11 @@ def _suite(name: str, cases: Sequence[Case], group: Sequence[Shard]) -> Suite:
         format="run",
         paths=[each.path for each in group],
         samples=samples,
-        attempts=[(len(tries), sum(_sample(case).right for case in tries)) for tries in problems.values()],
+        attempts=[
+            (len(tries), sum(_sample(case).right for case in tries))
+            for tries in problems.values()
+            if tries[0].status != MISSING
+        ],
         complete=len(stated) >= total,
         notes=notes,
     )

@@ -37,7 +37,7 @@ class Found(NamedTuple):
 
 
 def find(paths: Sequence[Path], candidates: Collection[Path]) -> Found:
-    """`candidates` are absolute paths that hold no problems, though generated kernels often copy one."""
+    """`candidates` are absolute paths not to take for problems, as generated kernels often copy theirs."""
     found: dict[Path, Problem] = {}
     passed_over: list[Path] = []
     for path in paths:
@@ -114,12 +114,18 @@ def _walk(folder: Path, skipped: Collection[Path], above: tuple[Path, ...] = ())
     if (real := folder.resolve()) in above:
         return
     for path in sorted(folder.iterdir()):
-        if path.name.startswith((".", "_")) or path.name == "site-packages" or path.absolute() in skipped:
+        if path.name.startswith((".", "_")) or path.name == "site-packages":
+            continue
+        if path.absolute() in skipped and (path.is_dir() or not _is_case_file(path)):
             continue
         if path.is_dir():
             yield from [path] if graphnet.is_sample(path) else _walk(path, skipped, (*above, real))
         elif path.suffix == ".py":
             yield path
+
+
+def _is_case_file(path: Path) -> bool:
+    return len((symbols.written(path.read_bytes()) or set()) & _CASE_NAMES) >= 2
 
 
 def _layout_of(path: Path) -> Layout | None:
