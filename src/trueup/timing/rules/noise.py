@@ -149,7 +149,7 @@ def _repeats(slow: Ladder, fast: Ladder, most_occasional: Floats | float) -> Flo
         ]
     )
     occasional = np.minimum(most_occasional, 0.005 + unseen + 1.3 * quantile(reaches, 0.9))
-    return np.maximum(occasional, 3 * quantile(gaps, 0.5)) * _multiplicity(len(slow.counts))
+    return 1.2 * np.maximum(occasional, 3 * quantile(gaps, 0.5)) * _multiplicity(len(slow.counts))
 
 
 def _rival(slow: Ladder, fast: Ladder) -> Floats:
