@@ -15,7 +15,7 @@ MODEL_OUTPUTS = {"y": True, "best[0]": True}
 
 
 def test_inductor_matches_eagers_random_numbers_and_compiles_once(judge):
-    found = judge("torch", "reference = torch.nn.Dropout(0.5)", "inductor")
+    found = judge("torch", "reference = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.SiLU())", "inductor")
     assert (found.status, found.compilation.graphs) == ("correct", 1)
     assert found.compilation.time > 0
     assert found.time() > 0
@@ -35,7 +35,7 @@ def test_inductor_matches_eagers_random_numbers_and_compiles_once(judge):
         ),
         (
             "torch.compiler.set_stance('force_eager')\ndef reference(x): return x + 1\n"
-            "def backend(f): return torch.compile(f, backend='eager')",
+            "def backend(f):\n compiled = torch.compile(f, backend='eager')\n return lambda x: compiled(x)",
             "case.py",
             "pass_miss",
             "captured no graph",

@@ -19,6 +19,7 @@ from trueup.runner import backends
         ("def backend(f): return lambda x: 1 / 0", "runtime_fail", "ZeroDivisionError"),
         ("def backend(f): raise ValueError('no rule')", "compile_fail", "backend raised ValueError: no rule"),
         ("import os\ndef backend(f): os.abort()", "compile_fail", "the backend crashed (SIGABRT)"),
+        ("import os\ndef backend(f): return lambda x: os.abort()", "runtime_fail", "the candidate crashed"),
         ("def backend(f): return 3", "compile_fail", "must return a callable"),
         ("def backend(f): return f", "pass_miss", "returned the reference itself"),
         ("def backend(f): pass", "pass_miss", "returned None"),
@@ -30,6 +31,17 @@ def test_each_ending_has_its_status(judge, body, status, words):
     found = judge("numpy", body, "case.py", draws=1)
     assert found.status == status
     assert words in found.message
+
+
+def test_compiling_that_waits_for_the_first_call_is_counted(judge):
+    body = """
+        import functools, time
+        def backend(f):
+            return lambda x: build() or x + x
+        @functools.cache
+        def build(): time.sleep(0.3)
+    """
+    assert judge("numpy", body, "case.py", draws=1).compilation.time > 0.1
 
 
 def test_a_backend_may_keep_its_work_in_globals(judge):

@@ -14,7 +14,6 @@ from torch._dynamo import utils
 from torch._dynamo.exc import BackendCompilerFailed, TorchDynamoException
 
 from trueup.runner.backends.interface import Compilation, Compiled, Function, Job, PassMiss, size_of
-from trueup.runner.worker.arguments import spread
 
 
 def compile(job: Job) -> Compiled:
@@ -43,9 +42,8 @@ def watched(candidate: Function, job: Job) -> Compiled:
     """Make the first call, which is what compiles."""
     utils.counters.clear()
     before = _seconds_compiling()
-    positional, keywords = spread(job.inputs)
     try:
-        candidate(*positional, **keywords)
+        job.call(candidate)
     except BackendCompilerFailed as error:  # its own message only says that there is one inside
         raise error.inner_exception from None
     except Exception as error:  # what compiled and then raised will do so again when it is checked

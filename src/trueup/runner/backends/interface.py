@@ -26,6 +26,7 @@ class Job(Struct, frozen=True, kw_only=True):
     option: str
     own: Function | None  # the user's backend
     finish: Callable[[Function], Function]  # adds the backward pass, if that is to be judged
+    call: Callable[[Function], float]  # times a call on the example; a crash in it is the candidate's
 
 
 class Compilation(Struct, frozen=True, kw_only=True):

@@ -100,7 +100,7 @@ def _write_source(job: Job) -> str:
 
         program = exporting.exported(job)
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            functional = program.run_decompositions({})  # the importer takes no `x += y`
+            functional = program.run_decompositions(aot.current_aot_decompositions())  # as Turbine does
             aot.export(functional).save_mlir(job.folder / _SOURCE)
         return exporting.doubt(program)
     if "jax" not in sys.modules:

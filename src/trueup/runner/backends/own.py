@@ -17,6 +17,7 @@ from trueup.runner.backends.interface import Compilation, Compiled, Function, Jo
 from trueup.runner.shared import aligned_copy
 from trueup.runner.worker.arguments import spread
 from trueup.runner.worker.knobs import Knobs
+from trueup.runner.worker.weights import reachable
 
 _SAVED = "trueup-candidate.pickle"
 _GRAPH_NAMES = ("gm", "graph_module")
@@ -32,7 +33,7 @@ def compile(job: Job) -> Compiled:
     settings, reference = knobs.read(), _fingerprint(job.reference)
     start = perf_counter()
     candidate = _made(job)
-    compilation = Compilation(time=perf_counter() - start)
+    seconds = perf_counter() - start
     side_effects = not settings.items() <= knobs.read().items() or _fingerprint(job.reference) != reference
     if candidate is job.reference and not side_effects:
         raise PassMiss("it returned the reference itself")
@@ -40,11 +41,16 @@ def compile(job: Job) -> Compiled:
         from trueup.runner.backends import dynamo
 
         return dynamo.watched(job.finish(candidate), job)
+    notes = []
     if not side_effects and (parts := _frozen(candidate, by_value=job.own)):
         (job.folder / _SAVED).write_bytes(pickle.dumps(parts))
-        return Compiled(compilation)
-    cause = "changes the reference or a setting" if side_effects else "returns what cannot be pickled"
-    return Compiled(compilation, [f"the backend {cause}, so every process called it again"])
+    else:
+        cause = "changes the reference or a setting" if side_effects else "returns what cannot be pickled"
+        notes.append(f"the backend {cause}, so every process called it again")
+    with suppress(Exception):  # it will raise again when it is checked
+        finished = job.finish(candidate)
+        seconds += max(0.0, job.call(finished) - job.call(finished))  # for compilers that wait for a call
+    return Compiled(Compilation(time=seconds), notes)
 
 
 def load(job: Job) -> Function:
@@ -97,7 +103,15 @@ def _wants_inputs(second: inspect.Parameter) -> bool:
 
 
 def _is_torch_compiled(candidate: Any) -> bool:
-    return hasattr(getattr(candidate, "forward", candidate), "_torchdynamo_orig_callable")
+    """Whether it is a result of `torch.compile`, or wraps one."""
+    if "torch._dynamo" not in sys.modules:
+        return False
+    callables = (getattr(one, "forward", one) for _, one in reachable(candidate) if callable(one))
+    return any(hasattr(one, "_torchdynamo_orig_callable") and not _is_disabled(one) for one in callables)
+
+
+def _is_disabled(function: Any) -> bool:
+    return bool(getattr(function, "_torchdynamo_disable", False))
 
 
 def _fingerprint(reference: Function) -> list[bytes]:

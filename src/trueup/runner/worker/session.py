@@ -254,7 +254,14 @@ class Session:
             option=side.task.backend.option,
             own=side.code.backend,
             finish=side.finish,
+            call=partial(self._try_out, inputs),
         )
+
+    def _try_out(self, inputs: Parcel, candidate: Function) -> float:
+        try:
+            return self._call(CANDIDATE, candidate, frozen.thaw(inputs, self._kept), 0)[1]
+        finally:
+            self.activity.begin(CANDIDATE, Stage.COMPILING)
 
     def _pad_heap(self, layout: random.Random) -> None:
         """Forks share their template's addresses, so move what is allocated next."""

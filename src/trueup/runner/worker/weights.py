@@ -14,7 +14,7 @@ from trueup.runner.worker.widening import names_used
 def weights_of(function: Any) -> dict[str, Any]:
     """A lone module's weights go by their own names, so that the sides may call it differently."""
     torch = sys.modules["torch"]
-    holders = {name: one for name, one in _holders("", function, torch, set()) if _trainable(one, torch)}
+    holders = {name: one for name, one in _holders(function, torch) if _trainable(one, torch)}
     modules = sum(isinstance(holder, torch.nn.Module) for holder in holders.values())
     found = {}
     for variable, holder in holders.items():
@@ -30,22 +30,28 @@ def weights_of(function: Any) -> dict[str, Any]:
 
 def modules_in(function: Any) -> list[Any]:
     torch = sys.modules["torch"]
-    return [one for _, one in _holders("", function, torch, set()) if not torch.is_tensor(one)]
+    return [one for _, one in _holders(function, torch) if not torch.is_tensor(one)]
 
 
 def _trainable(holder: Any, torch: Any) -> bool:
     return any(one.requires_grad for one in ([holder] if torch.is_tensor(holder) else holder.parameters()))
 
 
-def _holders(name: str, value: Any, torch: Any, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    if isinstance(value, torch.nn.Module | torch.Tensor):
+def _holders(function: Any, torch: Any) -> Iterator[tuple[str, Any]]:
+    return (
+        (name, one) for name, one in reachable(function) if isinstance(one, torch.nn.Module | torch.Tensor)
+    )
+
+
+def reachable(value: Any, name: str = "", seen: set[int] | None = None) -> Iterator[tuple[str, Any]]:
+    """The value and all that it refers to, short of what lies inside modules, by variable."""
+    seen = set() if seen is None else seen
+    if id(value) not in seen:
+        seen.add(id(value))
         yield name, value
-    else:
-        for inner, item in _references(name, value):
-            yield from _holders(inner, item, torch, seen)
+        if not isinstance(value, sys.modules["torch"].nn.Module):
+            for inner, item in _references(name, value):
+                yield from reachable(item, inner, seen)
 
 
 def _references(name: str, value: Any) -> Iterator[tuple[str, Any]]:
