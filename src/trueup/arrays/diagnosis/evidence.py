@@ -95,9 +95,10 @@ def _bad_positions(found: Sweep[Any]) -> tuple[Positions, Spots]:
     )
     visited = several if len(several) <= _VISITS + 2 else distinct(several[[0, *spread, -1]])
     weights, patterns = [], []
+    most = (_MAP_SAMPLE if len(visited) == len(several) else _BAD_SAMPLE) // len(visited)
     for at in visited:
         tile = Tile(*(int(field[at]) for field in tiles))
-        offsets = _bad_offsets(found, tile, int(counts[at]), _MAP_SAMPLE // len(visited))
+        offsets = _bad_offsets(found, tile, int(counts[at]), most)
         positions.append(found.position(tile, offsets))
         weights.append(np.full(len(offsets), counts[at] / max(len(offsets), 1)))
         patterns.append(np.resize(offsets[::-1], _BORROWED))
