@@ -218,7 +218,8 @@ class TestWithAPreciseRun:
             noisy(exact, size, seed=seed) for seed, size in enumerate((1e8, 2e8, 1e11), 1)
         )
         assert trueup.diff(reference, noise, precise=exact, nudged=[exact]).exit_status == 2
-        assert trueup.diff(reference, wrong, precise=exact, nudged=[exact]).exit_status == 1
+        for candidate in (wrong, 0 * noise):
+            assert trueup.diff(reference, candidate, precise=exact, nudged=[exact]).exit_status == 1
 
     def test_one_bad_element_is_never_excused(self):
         reference, candidate = noisy(self.exact, 0), noisy(self.exact, 1e-7)

@@ -68,8 +68,9 @@ def reconsider_noise(verdict: Verdict, sides: Sides, own: Profile, dtype: DType,
         return
     size = sides.candidate.size
     positions = np.arange(min(size, _SAMPLE)) * size // min(size, _SAMPLE)
-    exact, reference = (np.abs(side.take(positions)) for side in (sides.precise, sides.reference))
-    if not reference.mean() > _ALL_NOISE * exact.mean():
+    arrays = (sides.precise, sides.reference, sides.candidate)
+    exact, reference, candidate = (np.abs(side.take(positions)).mean(dtype=np.float64) for side in arrays)
+    if not min(reference, candidate) > _ALL_NOISE * exact:  # zeros, or the precise run's answer, are no noise
         return
     noise = own.sweep.totals.largest_difference
     error = profile(sides.precise, sides.candidate, dtype, unit, math.inf).sweep.totals.largest_difference
