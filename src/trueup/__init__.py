@@ -9,9 +9,9 @@ if TYPE_CHECKING:
     from trueup import testing as testing
     from trueup.arrays.files import load as load
     from trueup.arrays.judge import diff as diff
+    from trueup.arrays.standards import register_standard as register_standard
     from trueup.gate.ab import ab as ab
     from trueup.gate.compare import compare as compare
-    from trueup.arrays.standards import register_standard as register_standard
     from trueup.runner.api import run as run
     from trueup.runner.backends.interface import PassMiss as PassMiss
     from trueup.scoring import score as score

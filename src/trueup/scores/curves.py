@@ -108,7 +108,9 @@ class Curves:
         listed = ~self.passing(t)
         if curve == "ES" and t >= 1:
             listed = np.where(self.passing(1), listed, ~self._forgiven(self.policy.interpretation, t))
-        return sorted((self.samples[row] for row in np.flatnonzero(listed)), key=lambda sample: sample.name)
+        return sorted(
+            (self.samples[row] for row in np.flatnonzero(listed).tolist()), key=lambda sample: sample.name
+        )
 
     def _forgiven(self, interpretation: Interpretation, t: int) -> Flags:
         flags: Flags = np.array([interpretation.forgives(kind, t) for kind in self._kinds])[self._failures]

@@ -35,7 +35,8 @@ def load(paths: Sequence[Path], as_published: bool, baseline: Path | None, level
     suites: list[Suite] = []
     shards: list[runs.Shard] = []
     benches: dict[Path, Document] = {}
-    unscored, strangers = [], []
+    unscored: list[str] = []
+    strangers: list[str] = []
     files = _files(paths)
     for path in files:
         try:
