@@ -48,14 +48,18 @@ class Batch:
     def _marks(self, cases: Sequence[Case], keeping: Keeping) -> list[tuple[str, str]]:
         """For each case, what it is with its settings, and the state of its code."""
         setup, digest = self._setup, keeping.needs.digest
-        options = structs.replace(setup.options, fail_on=())  # it changes no case's result
+        # Which outcomes fail changes no case's result beyond `must_settle`.
+        options = structs.replace(setup.options, fail_on=()), setup.options.must_settle
         settings = digest(
             [options, setup.standard, setup.scoring, bool(setup.save_failures), keeping.where, __version__]
         )
         return [
             (
                 ascii((case.name, case.candidate, case.sample_id, case.task, settings)),
-                digest([case.task, case.parameters, sorted(case.variables.items())]),
+                digest(
+                    [case.task, case.parameters, sorted(case.variables.items())],
+                    case.task.backend.entry.needs if case.task.backend else (),
+                ),
             )
             for case in cases
         ]

@@ -49,6 +49,7 @@ class Race:
     ) -> Measurement:
         """Without `verdict`, only the estimate is wanted, and the outcome need not settle."""
         start, budget = perf_counter(), options.budget
+        hurried = cases >= _MANY_CASES and not options.must_settle
         while True:
             self._processes = 0
             try:
@@ -60,7 +61,7 @@ class Race:
                     cases=cases,
                     others=others,
                     most_processes=MOST_PROCESSES if verdict else _FOR_AN_ESTIMATE,
-                    patience=budget * (_PATIENCE if cases >= _MANY_CASES else math.inf),
+                    patience=_PATIENCE * budget if hurried else math.inf,
                 )
             except InputsWrittenError:
                 self._timing = structs.replace(self._timing, fresh=True)

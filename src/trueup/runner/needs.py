@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from importlib.util import find_spec
@@ -28,7 +28,9 @@ _WATCHED = re.compile(
 )
 _MAY_BE_A_PATH = re.compile(r"(?=.*\w)[^\n\0~]{1,200}")
 _SUFFIX = re.compile(r"\.\w+")
-_FOLDERS_UP = 3  # where imports are also looked for, if the file changes the import path
+_CODE_ELSEWHERE = re.compile(r"/[^\n\0]+\.(py|so|dylib|c|cc|cpp|cu|ptx|cubin)")
+_CLIMBS = re.compile(rb"""sys\.path|parent\.parent|parents\[|dirname\(.*dirname\(|["']\.\.["']""")
+_FOLDERS_UP = 3  # where else to look, for a file that climbs out of its folder
 
 
 class Needs:
@@ -44,12 +46,12 @@ class Needs:
         """The files behind every path in `value`, less installed packages."""
         return sorted(self._followed(_described(value)[1])[0])
 
-    def digest(self, value: Any) -> str:
-        """It changes with `value`, with its files, and with the packages that they import."""
+    def digest(self, value: Any, used: Iterable[str] = ()) -> str:
+        """It changes with `value`, with its files, and with the packages that are imported or `used`."""
         description, paths = _described(value)
         files, packages = self._followed(paths)
         files = {path for path in files if path.suffix in _NATIVE or _WATCHED.fullmatch(path.suffix)}
-        files.update(path for name in packages for path in self._package_files(name))
+        files.update(path for name in (*packages, *used) for path in self._package_files(name))
         return hashlib.sha256(description + b"".join(map(self._hash, sorted(files)))).hexdigest()
 
     def _followed(self, starts: list[Path]) -> tuple[set[Path], set[str]]:
@@ -90,7 +92,10 @@ def _described(value: Any) -> tuple[bytes, list[Path]]:
 def _mentions(
     module_files: Callable[[Path, str], list[Path]], path: Path, home: Path
 ) -> tuple[list[Path], set[str]]:
-    """The paths that a file imports, includes or names in a string, and the packages that it imports."""
+    """The paths that a file imports, includes or names in a string, and the packages that it imports.
+
+    Code at an absolute path counts as a package: it is watched, but not shipped.
+    """
     if (path.suffix != ".py" and path.suffix not in _NATIVE) or not os.access(path, os.R_OK):
         return [], set()
     source = path.read_bytes()
@@ -98,13 +103,14 @@ def _mentions(
         folder / os.fsdecode(name) for name in _INCLUDE.findall(source) for folder in (path.parent, home)
     ]
     nodes = _nodes(source) if path.suffix == ".py" else []
-    for text in set(_strings(nodes)):
-        paths += _named_by(text, path)
-    folders = [path.parent, home]
-    if b"sys.path" in source:
-        folders += [*path.parents[1 : 1 + _FOLDERS_UP], Path.cwd()]
-    packages = set()
-    for level, name in set(_imports(nodes)):
+    strings, imports, folders = set(_strings(nodes)), set(_imports(nodes)), [path.parent, home]
+    above = path.parents[1 : 1 + _FOLDERS_UP] if _CLIMBS.search(source) else ()
+    folders += [*above, Path.cwd()] if above else []
+    if b"import_module" in source or b"__import__" in source:
+        imports.update((0, text) for text in strings if all(map(str.isidentifier, text.split("."))))
+    paths += [named for text in strings for named in _named_by(text, path, above)]
+    packages = set(filter(_CODE_ELSEWHERE.fullmatch, strings))
+    for level, name in imports:
         places = path.parents[level - 1 : level] if level else folders
         local = [file for folder in places for file in module_files(folder, name)]
         paths += local
@@ -145,26 +151,33 @@ def _strings(nodes: Iterable[ast.AST]) -> Iterator[str]:
         elif isinstance(node, ast.JoinedStr):
             parts = [str(part.value) if isinstance(part, ast.Constant) else "*" for part in node.values]
             if _SUFFIX.fullmatch(os.path.splitext("_" + parts[-1] if parts else "")[1]):
-                yield "".join(parts)
                 yield "".join(parts).removeprefix("*/")  # the first part is often the file's own folder
 
 
-def _named_by(text: str, file: Path) -> Iterator[Path]:
+def _named_by(text: str, file: Path, above: Sequence[Path]) -> Iterator[Path]:
+    """Further up than the next folder, only a file's exact name counts: `lib` must not mean `/usr/lib`."""
     if not _MAY_BE_A_PATH.fullmatch(text):
         return
     if _SUFFIX.fullmatch(text):
         yield file.with_suffix(text)
-    for word in {text, *text.split(), text.lstrip("/")}:  # it may be a command, or be added to a folder
+    whole = text.lstrip("/")  # it may be added to a folder's name
+    near = {folder for folder in (file.parent, Path.cwd(), *above[:1]) if folder != folder.parent}
+    for word in {whole, *text.split()}:  # it may be a command
         if _MAY_BE_A_PATH.fullmatch(word) and not os.path.isabs(word):
-            for folder in (file.parent, Path.cwd()):
-                for path in (_whole(folder / name) for name in glob.glob(word, root_dir=folder)):
-                    if path.is_file() or (word == text.lstrip("/") and path not in file.parents):
-                        yield path
+            yield from (folder / word for folder in above if os.path.isfile(folder / word))
+            for path in (_whole(one / name) for one in near for name in glob.glob(word, root_dir=one)):
+                if path.is_file() or (word == whole and path not in file.parents):
+                    yield path
 
 
 def _package_files(name: str) -> list[Path]:
     """All of a package that is under development, or the list of checksums of one that is installed."""
-    if name in sys.stdlib_module_names or name in ("trueup", "__main__") or not (spec := find_spec(name)):
+    if os.path.isabs(name):
+        return [Path(name)]
+    spec = None
+    with suppress(ImportError, ValueError):
+        spec = None if name in sys.stdlib_module_names or name == "trueup" else find_spec(name)
+    if spec is None:
         return []
     origin = [Path(spec.origin)] if spec.origin else []
     files: list[Path] = []

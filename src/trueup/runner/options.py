@@ -34,6 +34,10 @@ class RunOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         _outcomes(self.fail_on)
 
     @property
+    def must_settle(self) -> bool:
+        return Outcome.INCONCLUSIVE in self.failing_outcomes
+
+    @property
     def failing_outcomes(self) -> tuple[Outcome, ...]:
         return _outcomes(self.fail_on)
 

@@ -25,6 +25,8 @@ from trueup.runner.worker import failures
 from trueup.runner.worker.serve import SHOW_STACK, Answer, Outfit
 from trueup.runner.workers import Parameters, Request, Value, Variables, Worker
 
+KILLED = "was killed (SIGKILL, perhaps for lack of memory)"
+
 _TEMPLATES = 2  # each has its own addresses and hash seed
 _KEPT_ENVIRONMENTS = 3
 _POLL_SECONDS = 0.1
@@ -261,6 +263,6 @@ def _ending(code: int) -> str:
     if code >= 0:
         return f"ended its process with status {code}"
     if code == -signal.SIGKILL:
-        return "was killed (SIGKILL, perhaps for lack of memory)"
+        return KILLED
     name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
     return f"crashed ({name})"

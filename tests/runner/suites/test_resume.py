@@ -71,7 +71,9 @@ FILES = {
         import common
         build(HERE / "k.cu", f"{HERE}/{name}.ptx", "cc -shared shim.c", "weights", "out.json")
     """,
-    "cases/helper.py": "from deeper import x",
+    "cases/helper.py": "from deeper import x; import_module('late'); load(HERE.parent.parent / 'up.ptx')",
+    "cases/late.py": "",
+    "up.ptx": "",
     "cases/deeper.py": "",
     "cases/kernels/__init__.py": "",
     "cases/kernels/fused.py": "from . import tiles",
@@ -114,3 +116,12 @@ def test_only_its_own_code_makes_a_case_stale(tree, name, matters):
     before = Needs().digest([Path("cases/case.py")])
     Path(name).write_text("changed")
     assert (Needs().digest([Path("cases/case.py")]) != before) == matters
+
+
+def test_code_at_an_absolute_path_is_watched_but_not_shipped(tmp_path):
+    case, library = tmp_path / "case.py", tmp_path / "kernel.so"
+    case.write_text(f"CDLL({str(library)!r})")
+    before = Needs().digest([case])
+    library.write_text("built")
+    assert Needs().digest([case]) != before
+    assert Needs().files([case]) == [case]

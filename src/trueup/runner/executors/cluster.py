@@ -1,5 +1,6 @@
 """`Places` on a Dask cluster: a lane on each worker. Dask carries the jobs that `Pool` deals out."""
 
+import logging
 import os
 import uuid
 import warnings
@@ -77,13 +78,17 @@ class Cluster:
         with suppress(*self._lost, TimeoutError):
             answer: bytes | None = future.result(timeout=3 * _CONNECT_SECONDS)
             return answer
-        future.cancel()
+        with self._connected():
+            future.cancel()
         return None
 
     def close(self) -> None:
         with suppress(Exception), self._connected():  # the cluster may be gone
             self._client.run(outpost.dismiss, self._run, on_error="ignore")
+        log = logging.getLogger("distributed.client")  # it logs a traceback if closed while reconnecting
+        log.disabled, disabled = True, log.disabled
         self._client.close()
+        log.disabled = disabled
 
     def _look(self) -> None:
         with self._connected():

@@ -1,5 +1,6 @@
 """The one interface through which cases run, and what passes through it."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -10,6 +11,7 @@ from msgspec import Struct
 from trueup.runner.activity import Failure, Stage
 from trueup.runner.cases import Case
 from trueup.runner.options import RunOptions
+from trueup.runner.processes import KILLED
 from trueup.runner.records import Finished
 from trueup.runner.suite import Suite, unrun
 from trueup.runner.worker.session import Loaded, Task
@@ -19,6 +21,8 @@ from trueup.timing.paired_sampling import REFERENCE
 Answer = TypeVar("Answer", covariant=True)
 Report = Callable[[str], None]
 Show = Callable[[str], object]
+
+_GRACE_SECONDS = 0.5
 
 
 class Setup(Struct, frozen=True, kw_only=True):
@@ -93,7 +97,11 @@ class Trial(Struct, frozen=True):
         return self.case.task
 
     def do(self, suite: Suite) -> Finished:
-        return suite.finish(self.case, self.total)
+        finished = suite.finish(self.case, self.total)
+        if KILLED in finished.result.message:
+            # Whatever killed the worker may be ending the whole run, and then this is no verdict.
+            time.sleep(_GRACE_SECONDS)
+        return finished
 
     def abandoned(self, reason: str) -> Finished:
         failure = Failure(side=REFERENCE, stage=Stage.BETWEEN, detail=reason)

@@ -39,7 +39,10 @@ class Delivery(NamedTuple):
 
 class _Post:
     def __init__(self) -> None:
-        self.root = Path(tempfile.mkdtemp(prefix="trueup-")).resolve()
+        from distributed import get_worker
+
+        # Dask clears this folder, even after the worker was killed.
+        self.root = Path(tempfile.mkdtemp(prefix="trueup-", dir=get_worker().local_directory)).resolve()
         self.lane: Lane | None = None
         self.timer: threading.Timer | None = None
 

@@ -43,7 +43,7 @@ class KernelBenchSource(Struct, frozen=True):
 
     def _candidate_module(self, problem: ModuleType, seed: int) -> ModuleType:
         """It starts with a copy of the problem's names, so it can use them but not change the inputs."""
-        _build_apart(self.candidate.path)
+        _build_apart(self.problem, self.candidate.path)
         if self.candidate.path == self.problem:
             return problem
         names = {name: value for name, value in vars(problem).items() if not name.startswith("__")}
@@ -61,10 +61,10 @@ def _moved(values: Any, device: str) -> list[Any]:
     return [value.to(device) if isinstance(value, torch.Tensor) else value for value in values]
 
 
-def _build_apart(candidate: Path) -> None:
+def _build_apart(problem: Path, candidate: Path) -> None:
     """Generated kernels often give their extensions the same name, so each gets a folder to build in."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "torch_extensions")
-    own = hashlib.sha256(bytes(candidate)).hexdigest()[:16]
+    own = hashlib.sha256(bytes(problem) + bytes(candidate)).hexdigest()[:16]
     folder = Path(os.environ.get("TORCH_EXTENSIONS_DIR") or cache, f"trueup-{own}")
     os.environ["TORCH_EXTENSIONS_DIR"] = str(folder)
     for lock in folder.glob("*/lock"):  # left by a build that was killed; torch would wait on it for ever
