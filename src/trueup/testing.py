@@ -8,7 +8,7 @@ import numpy as np
 
 from trueup.arrays.adopt import is_plain
 from trueup.arrays.judge import diff
-from trueup.arrays.nested import leaves
+from trueup.arrays.nested import LONE_NAME, leaves
 from trueup.result import Result
 
 __all__ = ["assert_close"]
@@ -41,26 +41,21 @@ def assert_close(
     `precision` and any other options are those of `trueup.diff`.
     """
     __tracebackhide__ = True
-    candidate, reference, sequence = _flattened(actual, expected)
-    if candidate.keys() == reference.keys() and _only_none(candidate) and _only_none(reference):
-        return  # as with two absent gradients, which `diff` would call no outputs
-    problems: list[str] = []
-    if (
-        len(candidate) == len(reference) == 1 and candidate.keys() != reference.keys()
-    ):  # `diff` may pair these
-        problems.append(
-            f"the structures differ: there is {min(candidate)}, but {min(reference)} was expected"
-        )
-    for name in filter(reference.__contains__, candidate):
-        pair = candidate[name], reference[name]
-        if not allow_subclasses and type(pair[0]) is not type(pair[1]) and not all(map(_is_numbers, pair)):
-            raise TypeError(f"{name}: the types differ: {type(pair[0])} and {type(pair[1])}")
-        differences = _tensor_differences(*pair, check_device, check_dtype, check_layout, check_stride)
-        problems += (f"{name}: {difference}" for difference in differences)
-        if all(map(_is_numbers, pair)):
-            candidate[name], reference[name] = _in_one_width(
-                *pair, narrow=standard == "auto" and rtol is None
-            )
+    checks = check_device, check_dtype, check_layout, check_stride
+    if type(actual) is type(expected) and (
+        type(actual) is np.ndarray or (_is_tensor(actual) and not (actual.is_nested or expected.is_nested))
+    ):  # the usual call, which needs no flattening
+        candidate, reference = actual, expected
+        problems = [
+            f"{LONE_NAME}: {difference}" for difference in _tensor_differences(actual, expected, *checks)
+        ]
+    else:
+        candidate, reference, sequence = _flattened(actual, expected)
+        if candidate.keys() == reference.keys() and _only_none(candidate) and _only_none(reference):
+            return  # as with two absent gradients, which `diff` would call no outputs
+        narrow = standard == "auto" and rtol is None
+        problems = _align_leaves(candidate, reference, checks, allow_subclasses, narrow)
+        precise = None if precise is None else leaves(_with_sequences_as(sequence, precise))
 
     if standard == "auto":
         equal_nan = bool(equal_nan)  # any other standard keeps its own default
@@ -68,8 +63,6 @@ def assert_close(
     options |= {key: value for key, value in given.items() if value is not None}
     if not check_dtype:
         options["check_dtype"] = False
-    if precise is not None:
-        precise = leaves(_with_sequences_as(sequence, precise))
     result = diff(reference, candidate, standard, precise, same_dtype=check_dtype, **options)
     if problems or not result.passed:
         message = "\n".join(problems if result.passed else [*problems, failure_text(result)])
@@ -80,6 +73,27 @@ def failure_text(result: Result) -> str:
     """The report with its verdict first, since a test runner's summary shows only one line."""
     details, _, verdict = str(result).rstrip().rpartition("\n\n")
     return f"{verdict.removeprefix('FAILED: ')}\n\n{details}".rstrip()
+
+
+def _align_leaves(
+    candidate: Leaves, reference: Leaves, checks: tuple[bool, ...], allow_subclasses: bool, narrow: bool
+) -> list[str]:
+    """Give paired numbers one type, and list the differences that `diff` would not see."""
+    problems = []
+    if (
+        len(candidate) == len(reference) == 1 and candidate.keys() != reference.keys()
+    ):  # `diff` may pair these
+        problems.append(
+            f"the structures differ: there is {min(candidate)}, but {min(reference)} was expected"
+        )
+    for name in filter(reference.__contains__, candidate):
+        pair = candidate[name], reference[name]
+        if not allow_subclasses and type(pair[0]) is not type(pair[1]) and not all(map(_is_numbers, pair)):
+            raise TypeError(f"{name}: the types differ: {type(pair[0])} and {type(pair[1])}")
+        problems += (f"{name}: {difference}" for difference in _tensor_differences(*pair, *checks))
+        if all(map(_is_numbers, pair)):
+            candidate[name], reference[name] = _in_one_width(*pair, narrow=narrow)
+    return problems
 
 
 def _flattened(actual: Any, expected: Any) -> tuple[Leaves, Leaves, type]:

@@ -60,7 +60,7 @@ class Auto(Standard, frozen=True):
             verdict = self._scaled(sides, dtype)
             if verdict.reason and sides.nudged and dtype.bits in (16, 32):
                 conditioning.reconsider(verdict, sides, lambda excused: self._scaled(excused, dtype))
-        if not (verdict.reason or self.equal_nan):
+        if not (verdict.reason or self.equal_nan) and verdict.sweep and verdict.sweep.totals.non_finite:
             verdict = exact.without_nan(sides) or verdict
         verdict.zeros_pass = False
         return verdict
