@@ -104,6 +104,7 @@ def test_onnx_runtime(judge):
     assert (found.status, found.passed) == ("correct", MODEL_OUTPUTS)
     assert found.compilation.artifact_size > 16 * 16 * 4
     assert 2 < found.compilation.dispatch_count < 10
+    assert found.time() > 0
 
 
 def test_iree_reports_its_sizes_and_dispatches(judge):

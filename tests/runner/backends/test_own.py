@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import trueup
-from trueup.runner import backends
+from trueup.runner import backends, frozen
+from trueup.runner.in_process import InProcess
+from trueup.runner.sources import Code, LiveSource
+from trueup.runner.worker import session
 
 
 @pytest.mark.parametrize(
@@ -97,6 +100,22 @@ def test_draws_with_other_shapes_or_constants_are_compiled_afresh(judge, inputs)
             return lambda x, scale: answer
     """
     assert judge("numpy", body, "case.py").status == "correct"
+
+
+def test_a_backend_with_its_own_threads_gets_untimed_calls_when_its_turn_starts(monkeypatch, tmp_path):
+    calls = []
+    monkeypatch.setattr(session, "perf_counter", lambda: 0.004 * len(calls))
+    code = Code(lambda: None, (), backend=lambda _: lambda: calls.append(1))
+    choice = backends.Choice("own", backends.Entry("own", own_threads=True))
+    task = session.Task(LiveSource((code, code)), backend=choice, build=tmp_path)
+    with InProcess().worker({}) as guest:
+        guest.ask(session.Session.start_alone, session.Timing(task, frozen.freeze(()), False, False), 1, 0)
+        counts = []
+        for _ in range(2):
+            calls.clear()
+            guest.ask(session.Session.sample, 1, 1)
+            counts.append(len(calls))
+    assert counts == [5, 1]
 
 
 def test_a_case_is_compiled_once_and_compare_reads_the_time(tmp_path):

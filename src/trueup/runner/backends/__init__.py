@@ -21,6 +21,7 @@ class Entry(NamedTuple):
     specialises: bool = True  # what it makes holds only for the example's shapes and constants
     backward: bool = True
     takes_option: bool = False
+    own_threads: bool = False  # the reference's idle threads, which spin, would take cores from them
 
 
 _DYNAMO = ("torch", "torch._dynamo", "torch._inductor.compile_fx")
@@ -36,9 +37,15 @@ _BACKENDS = {
         ("torch", "onnxruntime", "onnxscript"),
         (*_DYNAMO, "onnxscript"),
         backward=False,
+        own_threads=True,
     ),
     "iree": Entry(
-        "iree", "iree", ("iree.compiler", "iree.runtime", "iree.turbine"), backward=False, takes_option=True
+        "iree",
+        "iree",
+        ("iree.compiler", "iree.runtime", "iree.turbine"),
+        backward=False,
+        takes_option=True,
+        own_threads=True,
     ),
 }
 _OWN = Entry("own")

@@ -35,6 +35,8 @@ from trueup.runner.worker.widening import Widener
 from trueup.timing.paired_sampling import CANDIDATE, REFERENCE, Plan, Run, sample_process
 from trueup.timing.warmup import Sampler
 
+_SPINNING = 0.015  # seconds; longer than OpenMP's idle threads wait before they sleep
+
 
 class Task(Struct, frozen=True):
     """One parameter set of a source."""
@@ -83,6 +85,7 @@ class Side:
     def __init__(self, scope: Scope, code: Code, task: Task) -> None:
         self.scope, self.code, self.task = scope, code, task
         self.calls = 0
+        self.last_call = 0.0  # seconds
         self.function: Function | None = None  # what is called, once it has been made from the code
 
     def finish(self, function: Function) -> Function:
@@ -98,6 +101,7 @@ class Session:
         self._start_peak = _peak_memory()
         self._supply: Supply
         self._clock: Clock
+        self._last_timed: int | None = None
         self._padding: list[Any] = []
 
     def load(self, task: Task, side: int) -> Loaded:
@@ -201,6 +205,8 @@ class Session:
         self._enter(side, Stage.BETWEEN)
         function = self._sides[side].function
         assert function is not None
+        if (backend := self._sides[side].task.backend) and backend.entry.own_threads:
+            self._outlast_spinning(side, function)
         for count in (*[1] * lead_in, batch):
             calls = self._supply.calls(side, count)
             self.activity.begin(side, Stage.TIMING)
@@ -210,6 +216,15 @@ class Session:
 
     def spoiled(self) -> bool:
         return self._supply.spoiled()
+
+    def _outlast_spinning(self, side: int, function: Function) -> None:
+        """After the other side's turn, its idle threads spin for a while on cores that this side needs."""
+        own, switched = self._sides[side], side != self._last_timed
+        self._last_timed, start = side, perf_counter()
+        while switched and own.last_call < 10 * _SPINNING and perf_counter() - start < _SPINNING:
+            calls = self._supply.calls(side, 1)
+            self.activity.begin(side, Stage.TIMING)
+            own.last_call = self._clock.time(function, calls)
 
     def _supply_inputs(self, timing: Timing, layout: random.Random) -> None:
         # Freeing one large block moves glibc's thresholds to where a long-running program has them.
