@@ -11,6 +11,7 @@ from scipy import stats
 from trueup.timing import paired
 from trueup.timing.outcome import Outcome
 from trueup.timing.paired import CONFIDENCE, MOST_PROCESSES, Evidence, Spread, trimmed_mean
+from trueup.timing.paired_interference import interference
 from trueup.timing.paired_sampling import REFERENCE, Run
 from trueup.timing.stopping import measure
 
@@ -157,3 +158,10 @@ def test_the_trimmed_mean_matches_scipy():
     mean = trimmed_mean(values, 0.2)
     assert mean.centre == pytest.approx(stats.trim_mean(values, 0.2))
     assert mean.error == pytest.approx(stats.mstats.trimmed_stde(values, (0.2, 0.2)), rel=0.02)
+
+
+@pytest.mark.parametrize(("slowdown", "parted"), [(1.2, False), (2.5, True)])
+def test_sides_that_hinder_each_other_alike_are_parted_only_if_it_is_much(slowdown, parted):
+    beside = [slowdown * 1e-3] * 8
+    runs = [Run(reference=beside, candidate=beside, first=first, alone=[1e-3] * 3) for first in (0, 1, 0, 1)]
+    assert interference(runs, evidence(1, 1, 1, 1)).shown is parted
