@@ -165,7 +165,7 @@ class Session:
         self._draw(REFERENCE, number)
         self._enter(REFERENCE, Stage.BETWEEN)
         side = self._sides[REFERENCE]
-        jax = sys.modules.get("jax") if side.task.backend or side.task.backward else None
+        jax = sys.modules.get("jax")
         widen = Widener(np.random.default_rng([side.task.seed, number, nudge]) if nudge else None, jax)
         with jax.enable_x64() if jax else nullcontext():
             given, function = widen(frozen.thaw(inputs, self._kept)), widen(side.code.function)
