@@ -177,3 +177,9 @@ def test_a_damaged_cccl_row_falls_back_on_its_centre(tmp_path):
     side = load(cccl(tmp_path / "a.db", {"samples": ONE_TWO_THREE[:26]}))
     assert digest(side.measurements).centre.tolist() == [2.0]
     assert "damaged" in side.notes[-1]
+
+
+def test_an_accent_names_one_benchmark_however_it_was_typed(tmp_path):
+    path = tmp_path / "times.csv"
+    path.write_text("name,value,unit\ncaf\u00e9,1,ms\ncafe\u0301,2,ms\n", encoding="utf-8")
+    assert [measurement.name for measurement in load([path]).measurements] == ["caf\u00e9"]
