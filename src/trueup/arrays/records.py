@@ -7,6 +7,9 @@ from msgspec import Struct, structs
 
 from trueup.result import ExitStatus, Result
 
+ILL_CONDITIONED = "ill_conditioned"
+NUDGE = 2.0**-16  # how far the runs that can show it move each input
+
 Value = int | float | complex
 Metrics = dict[str, float | int | str | None]
 
@@ -49,7 +52,7 @@ class Output(Struct, frozen=True, kw_only=True):
     @property
     def undecided(self) -> bool:
         """Neither right nor wrong: the task is too ill-conditioned to tell."""
-        return self.reason == "ill_conditioned"
+        return self.reason == ILL_CONDITIONED
 
     def json_fields(self) -> dict[str, Any]:
         worst = [

@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 
 from trueup.arrays.array import DerivedArray
 from trueup.arrays.dtypes import DTYPES, DType
+from trueup.arrays.records import ILL_CONDITIONED, NUDGE
 from trueup.arrays.standards.base import CLASH, Sides, Verdict
 from trueup.arrays.standards.profile import Profile, profile
-
-NUDGE = 2.0**-16
 
 _ILL = 3.0  # RMS movement in units; a well-conditioned task moves by about 1
 _ILL_SOMEWHERE = 24.0
@@ -31,7 +30,7 @@ _SAMPLE = 4096
 
 def reconsider(verdict: Verdict, sides: Sides, judge: Callable[[Sides], Verdict]) -> None:
     precise, candidate = sides.precise, sides.candidate
-    if precise is None or verdict.reason in (CLASH, "ill_conditioned"):
+    if precise is None or verdict.reason in (CLASH, ILL_CONDITIONED):
         return
     single = DTYPES["float32"]
     moved = [profile(precise, nudged, single, NUDGE, _ILL_SOMEWHERE).figures for nudged in sides.nudged]
@@ -39,7 +38,7 @@ def reconsider(verdict: Verdict, sides: Sides, judge: Callable[[Sides], Verdict]
     if amplification < _ILL and max(figures.worst for figures in moved) < _ILL_SOMEWHERE:
         return
     sources = (verdict.basis or sides.reference, candidate, precise, *sides.nudged)
-    positions = np.random.default_rng(0).permutation(_SAMPLE) * candidate.size // _SAMPLE
+    positions = np.arange(_SAMPLE) * candidate.size // _SAMPLE
     error, movement = _error_and_movement(*(source.take(positions) for source in sources))
     usable = np.isfinite(error) & (movement > 0) & (error != 0)
     typical = float(np.median(np.abs(error[usable]) / movement[usable])) if usable.any() else 0.0
@@ -55,7 +54,7 @@ def reconsider(verdict: Verdict, sides: Sides, judge: Callable[[Sides], Verdict]
     if not judge(
         Sides(sides.reference, DerivedArray(excused, candidate.dtype.widest, *sources), precise)
     ).reason:
-        verdict.reason = "ill_conditioned"
+        verdict.reason = ILL_CONDITIONED
         verdict.message = (
             f"the task is ill-conditioned: moving its inputs by {NUDGE:.1g} moves the outputs as far as "
             f"the candidate is off ({verdict.message})"
@@ -75,7 +74,7 @@ def reconsider_noise(verdict: Verdict, sides: Sides, own: Profile, dtype: DType,
     noise = own.sweep.totals.largest_difference
     error = profile(sides.precise, sides.candidate, dtype, unit, math.inf).sweep.totals.largest_difference
     if error <= (_NOISIER if size > _FEW else _NOISIER * _FEW / size) * noise:
-        verdict.reason = "ill_conditioned"
+        verdict.reason = ILL_CONDITIONED
         verdict.message = (
             "the task is ill-conditioned: its exact answer is far below the reference's own rounding"
         )

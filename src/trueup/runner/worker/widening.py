@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from trueup.arrays.records import NUDGE
 from trueup.runner import libraries
-
-NUDGE = 2.0**-16
 
 
 class Widener:
