@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from trueup.arrays import standards
@@ -40,13 +41,9 @@ class Choice:
     def _name(self, matching: tuple[int, ...]) -> Any:
         rules = [self._rules[at] for at in matching]
         name = next((rule.standard for rule in rules if rule.standard is not None), "auto")
-        if _key(name) == "auto":
-            for rule in rules:
-                if rule.standard is None and not rule.options.keys().isdisjoint(("rtol", "atol")):
-                    return "torch_assert_close"
-                if rule.standard is not None:
-                    break
-        return name
+        ahead = takewhile(lambda rule: rule.standard is None, rules)
+        has_tolerance = any("rtol" in rule.options or "atol" in rule.options for rule in ahead)
+        return "torch_assert_close" if has_tolerance and _key(name) == "auto" else name
 
     def _standard(self, matching: tuple[int, ...]) -> Standard:
         if matching not in self._built:
@@ -70,8 +67,7 @@ def choose(standard: Any, rules: Sequence[Rule], options: Mapping[str, Any]) -> 
             specific.append(Rule(match if isinstance(match, str) else dtype_of(match).name, name, own))
         standard = None
     given = {key: value for key, value in options.items() if value is not None}
-    general = [Rule(options=given), Rule(standard=None if _key(standard) == "auto" else standard)]
-    return Choice([*specific, *general])
+    return Choice([*specific, Rule(options=given), Rule(standard=standard)])
 
 
 def _covers(match: str, name: str, dtype: DType) -> bool:
